@@ -1,0 +1,171 @@
+"""Typed settings. Their values and meanings are in configs/default.yaml; other presets change some of them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, cast
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
+
+from artic3d.errors import Artic3dError, first_line
+
+PARAMETERS = ("camera", "joints", "proportions", "bones", "parts", "detail")
+
+
+def within(low: float, high: float = math.inf, **options: Any) -> Any:
+    return field(metadata={"range": (low, high)}, **options)
+
+
+def one_of(*choices: str, **options: Any) -> Any:
+    return field(metadata={"choices": choices}, **options)
+
+
+@dataclass
+class FeatureSettings:
+    model: str
+    source: str = one_of("tokens", "keys")
+    search_patches: int = within(64, 16384)
+    grid: int = within(8, 128)
+    dimensions: int = within(2, 384)
+    own_mean: float = within(0, 1)
+
+
+@dataclass
+class MaskSettings:
+    crf: str = one_of("torch", "pydensecrf")
+    size: int = within(64, 1024)
+    clusters: int = within(2, 20)
+
+
+@dataclass
+class SkeletonSettings:
+    candidates: int = within(1)
+    jury: int = within(1)
+
+
+@dataclass
+class SurfaceSettings:
+    subdivisions: int = within(1, 4)
+
+
+@dataclass
+class Weights:
+    silhouette: float = within(0)
+    zoom: float = within(0)
+    outline: float = within(0)
+    semantic: float = within(0)
+    camera: float = within(0)
+    pose: float = within(0)
+    symmetry: float = within(0)
+    bones: float = within(0)
+    proportions: float = within(0)
+    laplacian: float = within(0)
+    normal: float = within(0)
+
+
+@dataclass
+class Phase:
+    """One row of a schedule: which parameters, which losses, how many steps."""
+
+    steps: int = within(0)
+    free: list[str] = one_of(*PARAMETERS)
+    rate: tuple[float, float] = within(1e-6, 10)
+    size: int = within(16, 1024)
+    locality: float = within(0, default=2.0)
+    learn_features: bool = False
+    weights: dict[str, float] = within(0, default_factory=dict)
+
+
+@dataclass
+class Schedule:
+    reference: Phase
+    glance: Phase
+    search: Phase
+    audition: Phase
+    trial: Phase
+    shared: Phase
+    own: Phase
+
+
+@dataclass
+class FitSettings:
+    azimuths: int = within(2, 36)
+    rounds: int = within(1)
+    weights: Weights = field()
+    schedule: Schedule = field()
+
+
+@dataclass
+class Settings:
+    seed: int = within(0, 2**32 - 1)
+    device: str = field()
+    features: FeatureSettings = field()
+    masks: MaskSettings = field()
+    skeleton: SkeletonSettings = field()
+    surface: SurfaceSettings = field()
+    fit: FitSettings = field()
+
+
+def presets() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(str(files("artic3d.configs"))).glob("*.yaml"))}
+
+
+def read_yaml(path: Path) -> dict[Any, Any]:
+    try:
+        content = yaml.safe_load(path.read_bytes())
+    except OSError as error:
+        raise Artic3dError(f"{path}: {error.strerror}") from error
+    except yaml.YAMLError as error:
+        raise Artic3dError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(content, dict | None):
+        raise Artic3dError(f"{path} must hold `key: value` lines")
+    return content or {}
+
+
+def load_settings(config: str | Path = "default", overrides: Sequence[str] = ()) -> Settings:
+    """The defaults, changed by a preset or a YAML file, and then by `key=value` words."""
+    path = presets().get(str(config), Path(config))
+    if not path.is_file():
+        raise Artic3dError(f"{config} is neither a settings file nor a preset ({', '.join(presets())})")
+    layers = [read_yaml(presets()["default"]), read_yaml(path)]
+    for word in overrides:
+        if "=" not in word:
+            raise Artic3dError(f"{word!r} is not a setting: write key=value")
+        try:
+            layers.append(cast(dict, OmegaConf.to_container(OmegaConf.from_dotlist([word]))))
+        except (yaml.YAMLError, OmegaConfBaseException) as error:
+            raise Artic3dError(f"setting {word!r} cannot be read: {first_line(error)}") from error
+    return merge_settings(*layers)
+
+
+def merge_settings(*layers: dict[Any, Any]) -> Settings:
+    try:
+        settings = cast(Settings, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Settings), *layers)))
+    except (ConfigKeyError, ConfigAttributeError) as error:
+        known = ", ".join(getattr(error.object_type, "__dataclass_fields__", ()))
+        raise Artic3dError(f"unknown setting {error.full_key}; the settings at that level are {known}") from error
+    except (OmegaConfBaseException, TypeError) as error:
+        raise Artic3dError(f"setting {getattr(error, 'full_key', '')}: {first_line(error)}") from error
+    if problem := next(_problems(settings, ""), None):
+        raise Artic3dError(problem)
+    return settings
+
+
+def _problems(section: Any, prefix: str) -> Iterator[str]:
+    for entry in fields(section):
+        key, value = prefix + entry.name, getattr(section, entry.name)
+        if is_dataclass(value):
+            yield from _problems(value, f"{key}.")
+        if isinstance(value, dict):
+            yield from (f"unknown setting {key}.{name}" for name in value if name not in Weights.__dataclass_fields__)
+            value = list(value.values())
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if (choices := entry.metadata.get("choices")) and item not in choices:
+                yield f"setting {key}: {item!r} is not one of {', '.join(choices)}"
+            if (limits := entry.metadata.get("range")) and not limits[0] <= item <= limits[1]:
+                bound = f"from {limits[0]} to {limits[1]}" if limits[1] < math.inf else f"at least {limits[0]}"
+                yield f"setting {key} must be {bound}, not {item}"

@@ -1,0 +1,1 @@
+"""Photos, hints and the demo ensemble."""

@@ -1,0 +1,51 @@
+"""Square crops around an animal."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from artic3d.data.photos import Box
+
+
+@dataclass(frozen=True)
+class Crop:
+    """A square in pixels of the upright photo. It may reach past the photo's edges."""
+
+    left: float
+    top: float
+    side: float
+    width: int  # of the photo
+    height: int
+
+    @staticmethod
+    def around(box: Box, size: tuple[int, int], margin: float) -> "Crop":
+        left, top, right, bottom = box
+        side = margin * max(right - left, bottom - top)
+        return Crop((left + right - side) / 2, (top + bottom - side) / 2, side, *size)
+
+    def cut(self, image: Image.Image, pixels: int) -> np.ndarray:
+        """Resample the photo, which may have been decoded smaller. Past its edges, the last pixel repeats."""
+        left, top, right, bottom = self.cells((0, 0, self.width, self.height), pixels)
+        corners = np.array([left, top, right, bottom]) * self.side / pixels + (self.left, self.top) * 2
+        source = (corners / ((self.width, self.height) * 2)).clip(0, 1) * (image.size * 2)
+        inside = np.asarray(image.resize((right - left, bottom - top), Image.Resampling.BICUBIC, tuple(source)))
+        padding = [(top, pixels - bottom), (left, pixels - right)] + [(0, 0)] * (inside.ndim - 2)
+        return np.pad(inside, padding, mode="edge")
+
+    def cells(self, box: Box, pixels: int) -> tuple[int, int, int, int]:
+        """The box's left, top, right and bottom on a grid of this many cells a side."""
+        corners = (np.array(box) - (self.left, self.top) * 2) * pixels / self.side
+        left, top, right, bottom = corners.round().clip(0, pixels).astype(int).tolist()
+        return left, top, right, bottom
+
+    def covered(self, box: Box, pixels: int) -> np.ndarray:
+        """The cells of the grid that lie in the box."""
+        left, top, right, bottom = self.cells(box, pixels)
+        inside = np.zeros((pixels, pixels), bool)
+        inside[top:bottom, left:right] = True
+        return inside
+
+    def known(self, pixels: int) -> np.ndarray:
+        """The cells of the grid that the photo shows."""
+        return self.covered((0, 0, self.width, self.height), pixels)

@@ -1,0 +1,1 @@
+"""Skeletons from masks, after Hi-LASSIE."""

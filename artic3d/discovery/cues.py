@@ -1,0 +1,70 @@
+"""What the ensemble as a whole says about each patch: whether it is a head, or a foot."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy import ndimage
+from sklearn.cluster import KMeans
+from torch import Tensor
+
+from artic3d.perception.observations import Observations
+
+WORDS = 48
+
+
+@dataclass(frozen=True)
+class Cues:
+    """For one photo. The maps are (G, G), and run from 0 to about 1."""
+
+    head: np.ndarray  # patches like this one draw DINO's attention
+    foot: np.ndarray  # patches like this one lie lowest on the animal
+    head_centre: np.ndarray  # (2,) in the crop
+    facing: float  # +1 to the right, -1 to the left
+    profile: float  # how far apart unlike patches lie from left to right: low from the front or the back
+    complete: float  # how many of the ensemble's kinds of patch it shows, in their usual amounts
+
+
+def sample(cue: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """A map's values at (P, 2) points of the crop."""
+    return ndimage.map_coordinates(cue, (points.T[::-1] + 1) * len(cue) / 2 - 0.5, order=1, mode="nearest")
+
+
+def find_cues(seen: Observations, seed: int) -> list[Cues]:
+    """Average each cue over like patches of all photos. A grazing muzzle is low in some photos; a hoof in all."""
+    grid = seen.features.shape[1]
+    inside = F.adaptive_avg_pool2d(seen.masks.float(), grid)
+    animal = seen.features[inside > 0.3][:: 1 + len(seen) // 40]
+    centres = KMeans(min(WORDS, len(animal)), random_state=seed).fit(animal.numpy()).cluster_centers_
+    words = (15 * seen.features @ F.normalize(torch.tensor(centres), dim=1).T).softmax(-1)
+    shares = words * inside[..., None]
+
+    def pooled(values: Tensor) -> Tensor:
+        means = torch.einsum("nyxk,nyx->k", shares, values) / shares.sum((0, 1, 2))
+        return words @ ((means - means.median()) / (means.max() - means.median() + 1e-9)).clamp_min(0)
+
+    axis = (torch.arange(grid) + 0.5) * 2 / grid - 1
+    x, y = torch.meshgrid(axis, axis, indexing="xy")
+    area = inside.sum((1, 2), keepdim=True)
+    heads = pooled(seen.saliency * area / (seen.saliency * inside).sum((1, 2), keepdim=True))
+    bottom = torch.where(inside > 0.1, y, -1).amax((1, 2), keepdim=True)
+    top = torch.where(inside > 0.1, y, 1).amin((1, 2), keepdim=True)
+    feet = pooled(((y - bottom) / (bottom - top + 0.05) / 0.12).clamp_max(0).exp())
+
+    amounts = shares.sum((1, 2))
+    across = x - (inside * x).sum((1, 2), keepdim=True) / area
+    word_x = torch.einsum("nyxk,nyx->nk", shares, across) / (amounts + 0.5)
+    profiles = ((amounts * word_x**2).sum(1) / area.flatten()).sqrt() / (area.flatten().sqrt() * 2 / grid)
+    amounts = F.normalize(amounts, p=1, dim=1)
+    overlaps = (amounts * amounts.mean(0)).sqrt().sum(1)
+
+    cues = []
+    for n, (head, foot) in enumerate(zip(heads.numpy(), feet.numpy())):
+        strength = ndimage.gaussian_filter(head * inside[n].numpy(), 1.2) + 1e-9
+        blobs, _ = ndimage.label(strength > 0.5 * strength.max())
+        blob = strength * (blobs == blobs.flat[strength.argmax()])
+        centre = (np.array(ndimage.center_of_mass(blob))[::-1] + 0.5) * 2 / grid - 1
+        facing = 1.0 if (blob * across[n].numpy()).sum() > 0 else -1.0
+        cues.append(Cues(head, foot, centre, facing, float(profiles[n]), float(overlaps[n])))
+    return cues

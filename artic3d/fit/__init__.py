@@ -1,0 +1,1 @@
+"""Losses, the optimisation loop and the stages of the fit."""

@@ -1,0 +1,150 @@
+"""The one optimisation loop. A phase of the schedule says what it does."""
+
+from dataclasses import dataclass, replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from artic3d.config import Phase, Weights
+from artic3d.errors import Artic3dError
+from artic3d.fit import losses
+from artic3d.fit.features import Matches, VertexFeatures, facing_camera, match_contour, match_tokens
+from artic3d.fit.targets import Targets
+from artic3d.model.animal import Model, Posed
+from artic3d.model.pose import Poses
+from artic3d.model.shape import RestParts
+from artic3d.render.raster import Raster
+
+MATCH_EVERY, LEARN_EVERY = 6, 24
+JUDGING_LOCALITY = 2.0
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model in the photos' poses."""
+
+    model: Model
+    poses: Poses
+    features: VertexFeatures
+
+
+def parameters(fit: Fit) -> dict[str, list[tuple[Tensor, float]]]:
+    """Each group that a phase can free, with its tensors' learning rates relative to the phase's."""
+    poses, shape = fit.poses, fit.model.shape
+    return {
+        "camera": [(poses.angles, 1.0), (poses.zoom, 0.4), (poses.shift, 0.35), (poses.lens, 1.5)],
+        "joints": [(poses.joints, 2.5)],
+        "proportions": [(shape.own_length, 0.4), (shape.own_girth, 0.5)],
+        "bones": [(shape.turn, 0.4), (shape.socket, 0.4), (shape.length, 0.3), (shape.girth, 0.4), (shape.width, 0.4)],
+        "parts": [(shape.mlps.shared, 0.2)],
+        "detail": [(shape.mlps.own, 0.6)],
+    }
+
+
+class Objective:
+    """A phase's losses, with the matches that it holds fixed for a few steps at a time."""
+
+    tokens: Matches
+    contour: Matches
+
+    def __init__(self, fit: Fit, targets: Targets, phase: Phase, weights: Weights) -> None:
+        self.fit, self.targets, self.phase = fit, targets, phase
+        self.weights = replace(weights, **phase.weights)
+        photos = fit.poses.photo
+        self.masks = F.adaptive_avg_pool2d(targets.masks, phase.size)[photos]
+        self.full_masks = targets.masks[photos] if self.weights.zoom else self.masks
+        self.outside = targets.outside[photos]
+        # A coarse render is matched coarsely too.
+        self.vertices = fit.features.vertices[: 8 * phase.size]
+        self.costs = fit.features.costs(targets, 3 * phase.size, len(self.vertices))
+        self.own = "proportions" in phase.free or "detail" in phase.free
+        with torch.no_grad():
+            self.fixed = None if set(phase.free) - {"camera", "joints"} else fit.model.shape()
+
+    def render(self) -> tuple[RestParts, Posed, Raster]:
+        model, poses = self.fit.model, self.fit.poses
+        rest = self.fixed or model.shape(poses.photo if self.own else None, "detail" in self.phase.free)
+        posed = model.pose(rest, poses)
+        return rest, posed, Raster.of(posed.pixels(self.phase.size), model.surface.faces, self.phase.size)
+
+    @torch.no_grad()
+    def learn_features(self, posed: Posed, raster: Raster, trust: Tensor) -> None:
+        old = self.fit.features
+        weights = facing_camera(raster, old.vertices) * trust[:, None]
+        features = old.estimated(posed.crop[:, :2, old.vertices].mT, weights, self.targets, self.fit.poses.photo)
+        self.fit = replace(self.fit, features=features)
+        self.costs = features.costs(self.targets, *self.costs.shape[1:])
+
+    def match(self, posed: Posed, raster: Raster, locality: float) -> None:
+        photos = self.fit.poses.photo
+        visible = raster.visible(raster.vertices[:, self.vertices])
+        self.tokens = match_tokens(posed.crop, self.vertices, visible, photos, self.costs, self.targets, locality)
+        self.contour = match_contour(posed.crop, self.vertices, self.targets.contour[photos, : self.phase.size])
+
+    def terms(self, rest: RestParts, posed: Posed, raster: Raster, step: int) -> dict[str, Tensor]:
+        model, poses, crop = self.fit.model, self.fit.poses, posed.crop
+        deformed = "parts" in self.phase.free or "detail" in self.phase.free
+
+        def pull(matches: Matches, knee: float) -> Tensor:
+            return (losses.robust(matches.offsets(crop), knee) * matches.weights).sum(1)
+
+        part = (7 * poses.photo + step) % len(model.surface.weight_table)
+        wanted = {
+            "silhouette": lambda: losses.silhouette(raster, self.masks),
+            "zoom": lambda: losses.zoomed_silhouette(crop, model.surface, self.full_masks, part),
+            "outline": lambda: losses.outside(crop[:, :2].index_select(2, self.vertices), self.outside) + pull(self.contour, 0.03),
+            "semantic": lambda: pull(self.tokens, 0.08),
+            "camera": lambda: losses.camera(poses),
+            "pose": lambda: losses.pose(poses),
+            "symmetry": lambda: losses.symmetry(poses, model.skeleton),
+            "bones": "bones" in self.phase.free and (lambda: losses.bones(model.shape)),
+            "proportions": self.own and (lambda: losses.proportions(model.shape, poses.photo)),
+            "laplacian": deformed and (lambda: losses.laplacian(rest, model.shape)),
+            "normal": deformed and (lambda: losses.normal(model.shape(), model.shape)),
+        }
+        return {name: weight * term() for name, term in wanted.items() if term and (weight := getattr(self.weights, name))}
+
+
+def optimise(fit: Fit, targets: Targets, phase: Phase, weights: Weights) -> tuple[Fit, Tensor]:
+    """Run a phase. Returns the new fit, and a cost a view by which views of one photo can be compared.
+
+    The shape's parameters change in place.
+    """
+    fit = replace(fit, poses=fit.poses[:])
+    fit.model.shape.requires_grad_(False)
+    free = [entry for name in phase.free for entry in parameters(fit)[name]]
+    groups = [{"params": [tensor.requires_grad_()], "scale": scale} for tensor, scale in free]
+    adam = torch.optim.Adam(groups, betas=(0.8, 0.95), fused=True)
+    objective = Objective(fit, targets, phase, weights)
+    first, last = phase.rate
+    for step in range(phase.steps):
+        rest, posed, raster = objective.render()
+        if step % MATCH_EVERY == 0:
+            if phase.learn_features and step % LEARN_EVERY == 0 and step:
+                objective.learn_features(posed, raster, trust(objective.tokens.cost))
+            objective.match(posed, raster, phase.locality)
+        for group in adam.param_groups:
+            group["lr"] = group["scale"] * first * (last / first) ** (step / max(phase.steps - 1, 1))
+        adam.zero_grad()
+        torch.stack([term.mean() for term in objective.terms(rest, posed, raster, step).values()]).sum().backward()
+        adam.step()
+
+    fit.model.shape.requires_grad_(False)
+    with torch.no_grad():
+        rest, posed, raster = objective.render()
+        if not posed.crop.isfinite().all():
+            raise Artic3dError("the fit stopped being finite; lower the rates or weights that were changed")
+        objective.match(posed, raster, JUDGING_LOCALITY)
+        terms = objective.terms(rest, posed, raster, 0)
+        judged = [terms[name] for name in ("silhouette", "outline", "camera", "pose", "proportions") if name in terms]
+        cost = sum(judged, objective.tokens.cost * objective.weights.semantic / JUDGING_LOCALITY)
+        if phase.learn_features:
+            objective.learn_features(posed, raster, trust(objective.tokens.cost))
+    return replace(objective.fit, poses=fit.poses[:]), cost
+
+
+def trust(cost: Tensor) -> Tensor:
+    """How much each photo may teach the others: less, the further its cost lies above the usual."""
+    spread = (cost - cost.median()).abs().median() + 1e-3
+    return ((cost.median() - cost) / (1.5 * spread) + 0.7).sigmoid()

@@ -1,0 +1,62 @@
+"""Finding each photo's viewpoint, and which leg is which."""
+
+import itertools
+import math
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from artic3d.config import FitSettings
+from artic3d.fit.loop import Fit, optimise
+from artic3d.fit.targets import Targets
+from artic3d.model.animal import Model
+from artic3d.model.pose import Poses
+
+
+@torch.no_grad()
+def framed(model: Model, targets: Targets, photos: Tensor, azimuths: Tensor) -> Poses:
+    """The animal at rest, seen from these azimuths, with its box on the mask's."""
+    poses = Poses.at_rest(photos, azimuths, len(model.skeleton))
+    ours, theirs = model.pose(model.shape(), poses).crop[:, :2], targets.token_points[photos].mT
+    (low, high), (their_low, their_high) = ours.aminmax(dim=2), theirs.aminmax(dim=2)
+    scale = (their_high - their_low).norm(dim=1) / (high - low).norm(dim=1)
+    return replace(poses, zoom=scale.log(), shift=(their_low + their_high - scale[:, None] * (low + high)) / 2)
+
+
+def best(poses: Poses, cost: Tensor, keep: int = 1) -> tuple[Poses, Tensor]:
+    """Each photo's cheapest views, in the order of the photos."""
+    order = cost.argsort(stable=True)
+    order = order[poses.photo[order].argsort(stable=True)]
+    photos = poses.photo[order]
+    kept = order[torch.arange(len(order), device=order.device) - torch.searchsorted(photos, photos) < keep]
+    return poses[kept], cost[kept]
+
+
+def search_viewpoints(fit: Fit, targets: Targets, facing: dict[int, float], settings: FitSettings, keep: int, turn: float = 0) -> tuple[Poses, Tensor]:
+    """Try every azimuth briefly, and the best few for longer. `facing` holds the azimuths that the user gave."""
+    circle = [2 * math.pi * (k + turn) / settings.azimuths for k in range(settings.azimuths)]
+    starts = [
+        (photo, azimuth)
+        for photo in range(len(targets))
+        for azimuth in ([facing[photo] + d for d in (-0.5, 0, 0.5)] if photo in facing else circle)
+    ]
+    photos, azimuths = (torch.tensor(column, device=targets.masks.device) for column in zip(*starts))
+    poses = framed(fit.model, targets, photos, azimuths)
+    for phase, survivors in ((settings.schedule.glance, keep + 1), (settings.schedule.search, keep)):
+        tried, cost = optimise(replace(fit, poses=poses), targets, phase, settings.weights)
+        poses, cost = best(tried.poses, cost + disobedience(tried.poses, facing), survivors)
+    return poses, cost
+
+
+def disobedience(poses: Poses, facing: dict[int, float]) -> Tensor:
+    """A prohibitive cost for views that have turned more than 60 degrees from the way the user says they face."""
+    wanted = poses.zoom.new_tensor([facing.get(photo, math.nan) for photo in poses.photo.tolist()])
+    return 100 * (0.5 - (poses.angles[:, 0] - wanted).cos()).relu().nan_to_num()
+
+
+def leg_swaps(poses: Poses, model: Model) -> list[Poses]:
+    """The poses with one pair of legs exchanged, and with all: a silhouette cannot tell near from far."""
+    pairs = [leg for leg in model.skeleton.legs if model.skeleton.bones[leg[0]].side > 0]
+    choices = [*pairs, *([list(itertools.chain(*pairs))] if len(pairs) > 1 else [])]
+    return [poses.with_swapped(bones, model.skeleton) for bones in choices]

@@ -1,0 +1,69 @@
+"""The stages of the fit: a skeleton's trial, the shared model, and each photo's own animal."""
+
+import math
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from artic3d.config import Settings
+from artic3d.fit.features import VertexFeatures
+from artic3d.fit.loop import Fit, optimise
+from artic3d.fit.search import best, disobedience, framed, leg_swaps, search_viewpoints
+from artic3d.fit.targets import Targets
+from artic3d.model.animal import Model
+from artic3d.model.pose import Poses
+from artic3d.model.shape import Shape
+from artic3d.model.skeleton import Skeleton
+from artic3d.model.surface import Surface, rigid_parts
+from artic3d.progress import track
+
+COARSE = 1  # subdivisions of the parts while views are searched for
+
+
+def start(skeleton: Skeleton, targets: Targets, reference: int, facing: float, settings: Settings) -> Fit:
+    """Fit the reference by its silhouette alone, and take the first vertex features from it."""
+    device, subdivisions = targets.masks.device, max(settings.surface.subdivisions, 2)
+    shape = Shape(skeleton, len(targets), subdivisions, torch.Generator().manual_seed(settings.seed)).to(device)
+    model = Model(shape, rigid_parts(skeleton, COARSE, subdivisions).to(device))
+    photo = torch.tensor([reference], device=device)
+    poses = framed(model, targets, photo, torch.tensor([facing * math.pi / 2], device=device))
+    # Twin legs in the same place would both go for the same leg of the photo.
+    for leg in skeleton.legs:
+        poses.joints[0, leg[0], 0] = 0.25 * skeleton.bones[leg[0]].side
+    fit = Fit(model, poses, VertexFeatures.empty(model, len(targets), targets.features.shape[1]))
+    return optimise(fit, targets, settings.fit.schedule.reference, settings.fit.weights)[0]
+
+
+def on_surface(fit: Fit, surface: Surface) -> Fit:
+    """The same fit on another surface, whose vertices take the features of the nearest old ones."""
+    model = Model(fit.model.shape, surface.to(fit.poses.photo.device))
+    photos, _, dimensions = fit.features.sums.shape
+    features = VertexFeatures.empty(model, photos, dimensions)
+    old = fit.model.surface.vertices(model.shape())[0].T[fit.features.vertices[::2]]
+    nearest = torch.cdist(features.places[::2], old).argmin(1)
+    return Fit(model, fit.poses, replace(features, sums=fit.features.sums[:, nearest]))
+
+
+def trial(fit: Fit, targets: Targets, facing: dict[int, float], settings: Settings) -> tuple[Fit, Tensor]:
+    """A brief fit to all the photos. Returns what each photo costs."""
+    poses, _ = search_viewpoints(fit, targets, facing, settings.fit, keep=1)
+    return optimise(replace(fit, poses=poses), targets, settings.fit.schedule.audition, settings.fit.weights)
+
+
+def choose_views(fit: Fit, targets: Targets, facing: dict[int, float], settings: Settings, turn: float) -> Fit:
+    """Let each photo's pose compete with fresh viewpoints, and with its own legs exchanged."""
+    coarse = on_surface(fit, rigid_parts(fit.model.skeleton, COARSE, fit.model.shape.subdivisions))
+    fresh, _ = search_viewpoints(coarse, targets, facing, settings.fit, 2, turn)
+    rivals = Poses.join(fit.poses, fresh, *leg_swaps(fit.poses, fit.model))
+    tried, cost = optimise(replace(coarse, poses=rivals), targets, settings.fit.schedule.trial, settings.fit.weights)
+    return replace(fit, poses=best(tried.poses, cost + disobedience(tried.poses, facing))[0])
+
+
+def fit_shared(fit: Fit, targets: Targets, facing: dict[int, float], settings: Settings) -> Fit:
+    """Views and the shared shape in turn: better features find better views, which give better features."""
+    parts = rigid_parts(fit.model.skeleton, settings.surface.subdivisions, fit.model.shape.subdivisions)
+    for turn in track(range(settings.fit.rounds), "Shared model"):
+        fit = on_surface(choose_views(fit, targets, facing, settings, turn / 2), parts)
+        fit, _ = optimise(fit, targets, settings.fit.schedule.shared, settings.fit.weights)
+    return fit

@@ -1,0 +1,1 @@
+"""The animal: skeleton, part MLPs, surface, skinning and camera."""

@@ -1,0 +1,48 @@
+"""Frequency-decomposed part MLPs, after BACON (Lindell et al., 2022)."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+LAYERS, SHARED_LAYERS, WIDTH = 10, 5, 16
+
+
+class PartMLPs(nn.Module):
+    """One MLP a part, all run as one batched product.
+
+    Layer i is h = sin(w_i d . x + phase) * Linear(h) with w_i = 0.25 pi i, and adds a read-out of h to the
+    offset. A product of sines holds the sums of their frequencies, so early layers can only give broad shape.
+    Every photo has a change of its own to the layers from SHARED_LAYERS on.
+    """
+
+    directions: Tensor
+    phases: Tensor
+
+    def __init__(self, parts: int, photos: int, generator: torch.Generator) -> None:
+        super().__init__()
+        directions = nn.functional.normalize(torch.randn(LAYERS, WIDTH, 3, generator=generator), dim=-1)
+        self.register_buffer("directions", directions * 0.25 * math.pi * torch.arange(LAYERS)[:, None, None])
+        self.register_buffer("phases", 2 * math.pi * torch.rand(LAYERS, WIDTH, 1, generator=generator))
+        # A layer's rows are the next hidden state, then the read-out; its last column is the bias.
+        layers = torch.randn(LAYERS, 1, WIDTH + 3, WIDTH + 1, generator=generator) / WIDTH**0.5
+        layers[..., WIDTH:, :] = 0
+        layers[..., :WIDTH, -1] = 0.8
+        self.register_buffer("initial", layers)
+        self.shared = nn.Parameter(torch.zeros(LAYERS, parts, WIDTH + 3, WIDTH + 1))
+        self.own = nn.Parameter(torch.zeros(LAYERS - SHARED_LAYERS, photos, parts, WIDTH + 3, WIDTH + 1))
+
+    def forward(self, points: Tensor, photos: Tensor | None = None) -> Tensor:
+        """Offsets (1 or photos, parts, 3, L) at (L, 3) points of the unit sphere."""
+        encodings = (self.directions @ points.T + self.phases).sin()
+        hidden, offset = points.new_ones(()), points.new_zeros(())
+        for i, (initial, change) in enumerate(zip(self.get_buffer("initial"), self.shared)):
+            change = change[None]
+            if photos is not None and i >= SHARED_LAYERS:
+                change = change + self.own[i - SHARED_LAYERS, photos]
+            # Finer layers move the surface less for the same step, as natural shapes' spectra fall off.
+            layer = initial + change * 0.5 / (2 + i)
+            output = layer[..., :-1] @ (encodings[i] * hidden) + layer[..., -1:]
+            hidden, readout = output.split([WIDTH, 3], -2)
+            offset = offset + readout
+        return offset

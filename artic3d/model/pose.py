@@ -1,0 +1,90 @@
+"""A camera and a rotation a bone, for each of a batch of views."""
+
+import math
+from dataclasses import dataclass, fields, replace
+
+import roma
+import torch
+from torch import Tensor
+
+from artic3d.model.shape import across_of, bone_axes
+from artic3d.model.skeleton import Skeleton
+
+USUAL_PERSPECTIVE = 0.14  # 1 / the camera's distance, for an animal about 2 long
+AZIMUTHS = {"front": 0.0, "right": math.pi / 2, "back": math.pi, "left": -math.pi / 2}
+
+# How far a joint usually turns, in radians: bending, twisting, sideways. As in BITE, legs mostly bend.
+SWING = {
+    "root": (0.3, 0.03, 0.03),
+    "body": (0.2, 0.1, 0.2),
+    "head": (0.45, 0.3, 0.45),
+    "muzzle": (0.06, 0.02, 0.03),
+    "hip": (0.55, 0.08, 0.1),
+    "leg": (0.55, 0.04, 0.05),
+    "tail": (0.55, 0.08, 0.3),
+    "other": (0.45, 0.15, 0.35),
+}
+
+
+@dataclass(frozen=True)
+class Poses:
+    """M views. A photo has several while its viewpoint is searched for."""
+
+    photo: Tensor  # (M,)
+    angles: Tensor  # (M, 3): azimuth, elevation, roll
+    zoom: Tensor  # (M,) log of the crop's half-sides a unit of the model
+    shift: Tensor  # (M, 2), where the model's origin lies in the crop, from -1 to 1
+    lens: Tensor  # (M,) log of the perspective over the usual one
+    joints: Tensor  # (M, B, 3) rotation vectors in each bone's axes, in units of its swing
+
+    def __len__(self) -> int:
+        return len(self.photo)
+
+    def __getitem__(self, rows: Tensor | slice | list[int]) -> "Poses":
+        return Poses(**{name: value.detach()[rows].clone() for name, value in vars(self).items()})
+
+    @staticmethod
+    def at_rest(photo: Tensor, azimuth: Tensor, bones: int) -> "Poses":
+        zeros = torch.zeros(len(photo), bones, 3, device=photo.device)
+        angles = torch.nn.functional.pad(azimuth[:, None], (0, 2))
+        return Poses(photo, angles, zeros[:, 0, 0], zeros[:, 0, :2], zeros[:, 0, 0], zeros)[:]
+
+    @staticmethod
+    def join(*batches: "Poses") -> "Poses":
+        return Poses(**{f.name: torch.cat([getattr(p, f.name).detach() for p in batches]) for f in fields(Poses)})
+
+    def with_swapped(self, bones: list[int], skeleton: Skeleton) -> "Poses":
+        """Each of these bones bends as its twin did, and the twin as it did."""
+        twins = [skeleton.twins[bone] for bone in bones]
+        joints = self.joints.detach().clone()
+        joints[:, bones + twins, 0] = joints[:, twins + bones, 0]
+        return replace(self[:], joints=joints)
+
+    @property
+    def perspective(self) -> Tensor:
+        return USUAL_PERSPECTIVE * self.lens.clamp(-3, 0.8).exp()
+
+    def camera_from_model(self) -> Tensor:
+        """(M, 3, 3) into x right, y down, z away. At azimuth 0 the animal faces the camera."""
+        turn = roma.euler_to_rotmat("yxz", self.angles)
+        return turn * turn.new_tensor([1.0, -1, -1])[:, None]
+
+    def project(self, points: Tensor) -> Tensor:
+        """From (M, 3, V) in the camera's axes into the crop. Depth is divided too, so planes stay planes."""
+        nearness = (1 + self.perspective[:, None, None] * points[:, 2:]).clamp_min(0.1)
+        shift = torch.nn.functional.pad(self.shift, (0, 1))[..., None]
+        return torch.addcmul(shift, points, self.zoom.exp()[:, None, None] / nearness)
+
+
+def swing_axes(skeleton: Skeleton) -> Tensor:
+    """(B, 3, 3) from a joint's parameters to its rotation vector in the model's frame."""
+    vectors = torch.tensor([bone.end for bone in skeleton.bones]) - torch.tensor([b.start for b in skeleton.bones])
+    hips = [leg[0] for leg in skeleton.legs]
+    special = {skeleton.index.get("muzzle"): "muzzle", 0: "root"} | dict.fromkeys(hips, "hip")
+    kinds = [special.get(i, bone.role) for i, bone in enumerate(skeleton.bones)]
+    return bone_axes(vectors, across_of(vectors)) * torch.tensor([SWING[kind] for kind in kinds])[:, None]
+
+
+def joint_rotations(joints: Tensor, axes: Tensor) -> Tensor:
+    """(M, B, 3, 3) from (M, B, 3) parameters."""
+    return roma.rotvec_to_rotmat(torch.einsum("bij,mbj->mbi", axes, joints))

@@ -1,0 +1,14 @@
+"""Even samples of a point set."""
+
+import numpy as np
+
+
+def farthest_first(points: np.ndarray, count: int, density: np.ndarray | float = 1.0) -> np.ndarray:
+    """Indices such that every prefix is evenly spread, `density` times more finely where that is above 1."""
+    columns = np.ascontiguousarray(points.T, np.float32)
+    nearest = np.full(len(points), np.inf, np.float32)
+    chosen = [int(np.linalg.norm(points - points.mean(0), axis=1).argmin())]
+    while len(chosen) < count:
+        np.minimum(nearest, np.square(columns - columns[:, chosen[-1], None]).sum(0) * density**2, out=nearest)
+        chosen.append(int(nearest.argmax()) if nearest.any() else len(chosen) % len(points))
+    return np.array(chosen)

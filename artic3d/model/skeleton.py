@@ -1,0 +1,172 @@
+"""The skeleton: a mirror-symmetric tree of bones, and the file that users edit.
+
+Its frame is glTF's: +X is the animal's left, +Y is up and +Z is forward.
+"""
+
+import json
+import math
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from artic3d.errors import Artic3dError, first_line
+
+ROLES = ("body", "head", "leg", "tail", "other")
+MIRROR = (-1.0, 1.0, 1.0)
+MOST_BONES = 96
+
+Point = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Bone:
+    name: str
+    parent: str | None
+    role: str
+    start: Point
+    end: Point
+    radii: tuple[float, float]  # of its part, at the start and at the end
+
+    @property
+    def side(self) -> int:
+        """+1 on the left, -1 on the right, 0 on the midline."""
+        return {".L": 1, ".R": -1}.get(self.name[-2:], 0)
+
+    @property
+    def length(self) -> float:
+        return math.dist(self.start, self.end)
+
+    def mirrored(self) -> "Bone":
+        start, end = ((-x, y, z) for x, y, z in (self.start, self.end))
+        return replace(self, name=twin(self.name), parent=self.parent and twin(self.parent), start=start, end=end)
+
+
+def twin(name: str) -> str:
+    return name[:-2] + {".L": ".R", ".R": ".L"}.get(name[-2:], name[-2:])
+
+
+@dataclass(frozen=True)
+class Skeleton:
+    bones: tuple[Bone, ...]  # parents before their children; the root first
+    reference: str | None = None  # the id of a photo that shows about this pose
+
+    @staticmethod
+    def from_half(bones: list[Bone], reference: str | None = None) -> "Skeleton":
+        """The skeleton with these midline and left bones."""
+        return Skeleton((*bones, *(bone.mirrored() for bone in bones if bone.side)), reference)
+
+    @property
+    def half(self) -> list[Bone]:
+        return [bone for bone in self.bones if bone.side >= 0]
+
+    def __len__(self) -> int:
+        return len(self.bones)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {bone.name: i for i, bone in enumerate(self.bones)}
+
+    @cached_property
+    def parents(self) -> list[int]:
+        return [-1 if bone.parent is None else self.index[bone.parent] for bone in self.bones]
+
+    @cached_property
+    def twins(self) -> list[int]:
+        return [self.index[twin(bone.name)] for bone in self.bones]
+
+    @cached_property
+    def lineage(self) -> np.ndarray:
+        """(B, B): whether the column's bone is the row's bone or one of its ancestors."""
+        table = np.eye(len(self), dtype=bool)
+        for bone, parent in enumerate(self.parents):
+            if parent >= 0:
+                table[bone] |= table[parent]
+        return table
+
+    @cached_property
+    def legs(self) -> list[list[int]]:
+        """Each leg's bones, from the hip to the foot."""
+        is_leg = np.array([bone.role == "leg" for bone in self.bones])
+        feet = np.flatnonzero(is_leg & (self.lineage[is_leg].sum(0) == 1))
+        return [np.flatnonzero(self.lineage[foot] & is_leg).tolist() for foot in feet]
+
+    def summary(self) -> str:
+        tail = "a" if any(bone.role == "tail" for bone in self.bones) else "no"
+        return f"{len(self)} bones, {len(self.legs)} legs, {tail} tail"
+
+    def to_json(self) -> str:
+        """One bone a line. The right side is left out, as it mirrors the left."""
+        rounded = [{k: np.round(v, 5).tolist() if type(v) is tuple else v for k, v in vars(b).items()} for b in self.half]
+        bones = ",\n".join(f"    {json.dumps(bone, ensure_ascii=False)}" for bone in rounded)
+        return f'{{\n  "reference": {json.dumps(self.reference)},\n  "bones": [\n{bones}\n  ]\n}}\n'
+
+
+def read_skeleton(path: Path) -> Skeleton:
+    try:
+        return parse_skeleton(json.loads(path.read_bytes()))
+    except (OSError, ValueError) as error:
+        raise Artic3dError(f"skeleton {path}: {getattr(error, 'strerror', None) or first_line(error)}") from error
+
+
+def parse_skeleton(data: Any) -> Skeleton:
+    """Check a skeleton file's content. Raises ValueError with the bone and the cause."""
+    if not isinstance(data, dict) or not isinstance(data.get("bones"), list) or not data["bones"]:
+        raise ValueError('it needs a list called "bones"')
+    bones: dict[str, Bone] = {}
+    for number, entry in enumerate(data["bones"], 1):
+        bone = _parse_bone(entry, number)
+        if bones.setdefault(bone.name.casefold(), bone) is not bone:
+            raise ValueError(f"two bones are called {bone.name}")
+    roots = [bone.name for bone in bones.values() if bone.parent is None]
+    for key, bone in bones.items():
+        parent = bones.get((bone.parent or bone.name).casefold())
+        if parent is None:
+            raise ValueError(f"bone {bone.name}: its parent {bone.parent} does not exist")
+        if not bone.side and parent.side or bone.side and bone.parent is None:
+            raise ValueError(f"bone {bone.name}: the midline cannot hang from a left bone")
+        bones[key] = replace(bone, parent=bone.parent and parent.name)
+    if len(roots) > 1:
+        raise ValueError(f"only one bone may have no parent, not {' and '.join(roots)}")
+
+    ordered: dict[str, Bone] = {}
+    while waiting := [bone for bone in bones.values() if bone.name not in ordered]:
+        ready = next((bone for bone in waiting if bone.parent is None or bone.parent in ordered), None)
+        if ready is None:
+            raise ValueError(f"the parents of {', '.join(bone.name for bone in waiting)} lead into a cycle")
+        ordered[ready.name] = ready
+    reference = data.get("reference")
+    skeleton = Skeleton.from_half(list(ordered.values()), None if reference is None else str(reference))
+    if len(skeleton) > MOST_BONES:
+        raise ValueError(f"it has {len(skeleton)} bones, and the limit is {MOST_BONES}")
+    return skeleton
+
+
+def _parse_bone(entry: Any, number: int) -> Bone:
+    fields = list(Bone.__dataclass_fields__)
+    if not isinstance(entry, dict) or set(entry) != set(fields):
+        raise ValueError(f"bone {number} must have exactly the keys {', '.join(fields)}")
+    name = re.sub(r"\.[lr]$", lambda match: match[0].upper(), str(entry["name"]).strip())
+    numbers: dict[str, Any] = {}
+    for key, count in (("start", 3), ("end", 3), ("radii", 2)):
+        values = entry[key] if isinstance(entry[key], list) else []
+        if len(values) != count or not all(isinstance(v, int | float) and math.isfinite(v) for v in values):
+            raise ValueError(f"bone {name}: {key} must be {count} numbers")
+        numbers[key] = tuple(map(float, values))
+    parent = None if entry["parent"] is None else str(entry["parent"]).strip()
+    bone = Bone(name, parent, str(entry["role"]).strip().lower(), **numbers)
+    checks = (
+        (bone.role in ROLES, f"its role must be one of {', '.join(ROLES)}"),
+        (bone.side >= 0, "leave it out, since each .L bone is mirrored"),
+        (bone.length > 1e-3 * max(bone.radii), "it has no length"),
+        (min(bone.radii) > 0, "its radii must be above 0"),
+        (bone.side or bone.start[0] == bone.end[0] == 0, "x must be 0, or its name must end in .L"),
+        (not bone.side or bone.end[0] > 0, "a left bone must end at an x above 0"),
+    )
+    for passed, cause in checks:
+        if not passed:
+            raise ValueError(f"bone {name}: {cause}")
+    return bone

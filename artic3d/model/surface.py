@@ -1,0 +1,92 @@
+"""The one surface type: a mesh that follows the parts' shapes, and is skinned to their bones."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from artic3d.model.shape import RestParts
+from artic3d.model.skeleton import Skeleton
+from artic3d.model.sphere import sphere
+
+INFLUENCES = 4
+
+
+@dataclass(frozen=True)
+class Surface:
+    """Rigid parts are the case with one-hot weights; a fused skin has blended ones."""
+
+    faces: Tensor  # (F, 3) over welded vertices, wound outwards
+    uvs: Tensor  # (F, 3, 2), from the texture's top left
+    bones: Tensor  # (V, 4)
+    weights: Tensor  # (V, 4), each row summing to 1
+    taps: Tensor  # (V, K) points of the parts' spheres, as bone * L + point
+    tap_weights: Tensor  # (V, K); with the taps, the vertex's coordinates on those spheres
+    lift: Tensor  # (V, 3) from that blend of the parts to the vertex
+    mirror: Tensor  # (V,) each vertex's twin on the other side
+
+    def __len__(self) -> int:
+        return len(self.bones)
+
+    def to(self, device: torch.device) -> "Surface":
+        return Surface(**{field.name: getattr(self, field.name).to(device) for field in fields(self)})
+
+    @cached_property
+    def weight_table(self) -> Tensor:
+        """(B, V)"""
+        table = self.weights.new_zeros(int(self.bones.max()) + 1, len(self))
+        return table.scatter_add(0, self.bones.T, self.weights.T)
+
+    @cached_property
+    def part(self) -> Tensor:
+        """(V,) the bone with the most weight."""
+        return self.weight_table.argmax(0)
+
+    @cached_property
+    def edges(self) -> Tensor:
+        """(E, 2), each edge in both directions, since the mesh is closed."""
+        return torch.stack([self.faces.flatten(), self.faces.roll(-1, 1).flatten()], 1)
+
+    def neighbour_mean(self, values: Tensor) -> Tensor:
+        """Average (V, ...) values over each vertex's neighbours."""
+        return (self._averaging @ values.flatten(1)).view_as(values)
+
+    @cached_property
+    def _averaging(self) -> Tensor:
+        share = 1 / self.edges[:, 0].bincount()[self.edges[:, 0]]
+        return torch.sparse_coo_tensor(self.edges.T, share, (len(self),) * 2, check_invariants=False).coalesce()
+
+    def vertices(self, rest: RestParts) -> Tensor:
+        """(N, 3, V) in the rest pose."""
+        table = rest.points.permute(1, 3, 0, 2).flatten(0, 1).flatten(1).contiguous()
+        blend = F.embedding_bag(self.taps, table, per_sample_weights=self.tap_weights, mode="sum")
+        return blend.T.contiguous().view(len(rest.points), 3, -1) + self.lift.T
+
+
+def rigid_parts(skeleton: Skeleton, subdivisions: int, shape_subdivisions: int) -> Surface:
+    """One closed sphere a bone, on the first points of the shape's spheres."""
+    ball, count = sphere(subdivisions), len(skeleton)
+    size = len(ball.points)
+    bone, point = np.divmod(np.arange(count * size), size)
+
+    # Each part has a cell of the texture, and in it longitude and latitude. A face that crosses the date line
+    # is carried past it, into the cell's spare third.
+    x, y, z = ball.points[ball.faces].transpose(2, 0, 1)
+    turn = np.arctan2(x, z) / (2 * np.pi) % 1
+    turn += turn < turn.max(1, keepdims=True) - 0.5
+    columns = int(np.ceil(count**0.5))
+    cell = np.stack(np.divmod(np.arange(count), columns)[::-1], 1)[:, None, None]
+    uvs = (cell + 0.02 + 0.96 * np.stack([turn / 1.5, np.arccos(y.clip(-1, 1)) / np.pi], -1)) / columns
+    return Surface(
+        faces=torch.tensor((ball.faces + size * np.arange(count)[:, None, None]).reshape(-1, 3)),
+        uvs=torch.tensor(uvs.reshape(-1, 3, 2), dtype=torch.float32),
+        bones=torch.tensor(bone)[:, None].repeat(1, INFLUENCES),
+        weights=torch.eye(INFLUENCES)[0].repeat(len(bone), 1),
+        taps=torch.tensor(bone * len(sphere(shape_subdivisions).points) + point)[:, None],
+        tap_weights=torch.ones(len(bone), 1),
+        lift=torch.zeros(len(bone), 3),
+        mirror=torch.tensor(np.array(skeleton.twins)[bone] * size + ball.mirror[point]),
+    )

@@ -1,0 +1,1 @@
+"""From photos to observations: DINO features, masks and part clusters."""

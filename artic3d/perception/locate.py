@@ -1,0 +1,72 @@
+"""Finding the animal in each whole photo, with no annotation."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from scipy import ndimage
+from skimage.filters import threshold_otsu
+from sklearn.cluster import KMeans
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor
+
+from artic3d.data.photos import Box
+from artic3d.errors import Artic3dError
+from artic3d.perception.dino import Dino, Embedding
+
+SCENE_CLUSTERS = 24
+TRAINING_TOKENS = 30_000
+
+
+def embed_whole(dino: Dino, image: Image.Image, patches: int) -> Embedding:
+    scale = (patches / (image.width * image.height)) ** 0.5
+    width, height = (max(2, round(side * scale)) * dino.patch for side in image.size)
+    return dino(np.asarray(image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3)))
+
+
+def unit_rows(grid: Tensor) -> Tensor:
+    return F.normalize(grid.flatten(0, 1).float(), dim=1)
+
+
+def training_stride(embeddings: list[Embedding]) -> int:
+    """Take every such token, so that learning costs the same for any number of photos."""
+    return 1 + sum(embedding.saliency.numel() for embedding in embeddings) // TRAINING_TOKENS
+
+
+class AnimalProbe:
+    """Tells animal patches from the rest.
+
+    Attention alone is patchy, but whole clusters of patches are either attended to or not. A linear probe on
+    those labels then carries over to the finer patches of the crops.
+    """
+
+    def __init__(self, embeddings: list[Embedding], seed: int) -> None:
+        stride = training_stride(embeddings)
+        tokens = torch.cat([unit_rows(e.tokens)[::stride] for e in embeddings]).numpy()
+        saliency = torch.cat([e.saliency.flatten()[::stride] for e in embeddings]).numpy()
+        _, cluster = np.unique(KMeans(SCENE_CLUSTERS, random_state=seed).fit_predict(tokens), return_inverse=True)
+        attention = np.log(np.array(ndimage.median(saliency, cluster, range(cluster.max() + 1))) + 1e-9)
+        animal = attention > threshold_otsu(attention)
+        if animal.all() or not animal.any():
+            raise Artic3dError("nothing stands out from the background in these photos")
+        self.classifier = LogisticRegression(max_iter=300).fit(tokens, animal[cluster])
+
+    def __call__(self, embedding: Embedding) -> Tensor:
+        """(H, W) logits."""
+        logits = self.classifier.decision_function(unit_rows(embedding.tokens).numpy())
+        return torch.tensor(logits, dtype=torch.float32).view_as(embedding.saliency)
+
+
+def salient_box(logits: Tensor, saliency: Tensor, size: tuple[int, int]) -> Box | None:
+    """The box of the connected animal patches that draw the most attention."""
+    labels, count = ndimage.label(logits.numpy() > 0, np.ones((3, 3)))
+    if not count:
+        return None
+    return box_of(labels == 1 + np.argmax(ndimage.sum(saliency.numpy(), labels, range(1, count + 1))), size)
+
+
+def box_of(mask: np.ndarray, size: tuple[float, float]) -> Box:
+    """The box of a mask that spans an image of this width and height."""
+    rows, columns = ndimage.find_objects(mask.astype(np.uint8))[0]
+    x, y = size[0] / mask.shape[1], size[1] / mask.shape[0]
+    return columns.start * x, rows.start * y, columns.stop * x, rows.stop * y

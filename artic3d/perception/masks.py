@@ -1,0 +1,109 @@
+"""Pixel masks from patch features."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy import ndimage
+from sklearn.decomposition import PCA
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
+from torch import Tensor
+
+from artic3d.data.crops import Crop
+from artic3d.perception.dino import Embedding
+from artic3d.perception.locate import AnimalProbe, training_stride, unit_rows
+from artic3d.progress import track
+
+SUBCELLS = 4  # across a patch: a token also says where in its patch the outline runs
+HALO = 2.0  # the first probe takes in the patches around the animal too, so this much of its logit is taken off
+EROSION = 0.4  # and each pass of the CRF wears thin parts down, so the second probe gets this much back
+SURE = 8.0
+COLOUR_WEIGHT = 0.7
+
+
+@dataclass(frozen=True)
+class CloseUp:
+    """A crop, of which only the patches near the animal were embedded."""
+
+    crop: Crop
+    image: Tensor  # (S, S, 3) uint8
+    allowed: Tensor  # (S, S) bool: where the animal may be
+    given: Tensor | None  # (S, S) bool: the user's mask
+    embedding: Embedding
+    padding: tuple[int, int, int, int]  # patches that were left out: left, right, top, bottom
+
+    def spread(self, logits: Tensor) -> Tensor:
+        """(S, S) from logits over the embedded patches, at one or more cells a patch."""
+        cells = len(logits) // len(self.embedding.saliency)
+        whole = F.pad(logits[None, None], [cells * side for side in self.padding], mode="replicate")
+        return F.interpolate(whole, len(self.image), mode="bilinear")[0, 0].masked_fill(~self.allowed, -SURE)
+
+    def subcells(self, mask: Tensor) -> Tensor:
+        """(patches, SUBCELLS ** 2) labels of the embedded patches."""
+        left, right, top, _ = self.padding
+        rows, columns = self.embedding.saliency.shape
+        shares = F.adaptive_avg_pool2d(mask[None].float(), (left + columns + right) * SUBCELLS)
+        return F.pixel_unshuffle(shares, SUBCELLS)[:, top : top + rows, left : left + columns].flatten(1).T > 0.5
+
+
+def segment(views: list[CloseUp], probe: AnimalProbe, crf: Callable[[Tensor, Tensor], Tensor], seed: int) -> list[Tensor]:
+    """Probe and CRF; then learn a finer probe from those masks, and CRF again."""
+
+    def sharpen(view: CloseUp, coarse: Tensor) -> Tensor:
+        if view.given is not None:
+            return view.given
+        logits = view.spread(coarse)
+        belief = crf(view.image[None], (logits + COLOUR_WEIGHT * colour_odds(view.image, logits))[None])[0]
+        return main_body((belief > 0) & view.allowed, logits > -2)
+
+    masks = [sharpen(view, probe(view.embedding) - HALO) for view in track(views, "Rough masks")]
+    if all(view.given is not None for view in views) or not any(mask.any() for mask in masks):
+        return masks
+    finer = _train_finer_probe(views, masks, seed)
+    return [sharpen(view, finer(view.embedding) + EROSION) for view in track(views, "Masks")]
+
+
+def _train_finer_probe(views: list[CloseUp], masks: list[Tensor], seed: int) -> Callable[[Embedding], Tensor]:
+    def rows(embedding: Embedding) -> np.ndarray:
+        return torch.cat([unit_rows(embedding.tokens), unit_rows(embedding.keys)], 1).numpy()
+
+    stride = training_stride([view.embedding for view in views])
+    inputs = np.concatenate([rows(view.embedding)[::stride] for view in views])
+    labels = torch.cat([view.subcells(mask)[::stride] for view, mask in zip(views, masks)]).numpy()
+    pca = PCA(min(256, *inputs.shape), svd_solver="covariance_eigh").fit(inputs)
+    scale = (pca.explained_variance_ + 0.3 * inputs.var(0).mean()) ** -0.5
+    # With no hidden layer this is logistic regression for all the subcells at once.
+    linear = MLPClassifier((), solver="lbfgs", alpha=2e-3 * len(inputs), max_iter=30, random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        linear.fit(pca.transform(inputs) * scale, labels)
+
+    def finer(embedding: Embedding) -> Tensor:
+        logits = (pca.transform(rows(embedding)) * scale) @ linear.coefs_[0] + linear.intercepts_[0]
+        return F.pixel_shuffle(torch.tensor(logits).float().T.reshape(-1, *embedding.saliency.shape), SUBCELLS)[0]
+
+    return finer
+
+
+def colour_odds(image: Tensor, logits: Tensor) -> Tensor:
+    """How much commoner each pixel's colour is on this animal than just around it, as a log."""
+    colour = (image.long() // 16 * torch.tensor([256, 16, 1])).sum(-1)
+    near = torch.tensor(ndimage.maximum_filter(logits.numpy() > 0, len(image) // 7))
+
+    def histogram(pixels: Tensor) -> Tensor:
+        counts = colour[pixels].bincount(minlength=16**3).view(16, 16, 16).float().numpy()
+        return torch.tensor(ndimage.gaussian_filter(counts, 0.6)).flatten() / pixels.sum().clamp_min(1) + 1e-4
+
+    return (histogram(logits > 2) / histogram(near & (logits < -1))).log()[colour].clamp(-3, 3)
+
+
+def main_body(mask: Tensor, possible: Tensor) -> Tensor:
+    """Drop specks and other animals, but keep a leg that only grass or a rail cuts off from the body."""
+    bridged = ndimage.maximum_filter(mask.numpy(), len(mask) // 40) | possible.numpy()
+    groups, _ = ndimage.label(bridged)
+    kept = mask.numpy() & (groups == np.bincount(groups[mask.numpy()], minlength=1).argmax())
+    pieces, _ = ndimage.label(kept, np.ones((3, 3)))
+    return torch.tensor(kept & (np.bincount(pieces.ravel())[pieces] > 0.002 * kept.sum()))

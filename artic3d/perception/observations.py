@@ -1,0 +1,28 @@
+"""What the fit knows about the photos."""
+
+from dataclasses import dataclass, fields
+
+from torch import Tensor
+
+from artic3d.data.crops import Crop
+
+
+@dataclass(frozen=True)
+class Observations:
+    """N square crops, each around one animal."""
+
+    ids: list[str]
+    crops: list[Crop]
+    images: Tensor  # (N, S, S, 3) uint8
+    masks: Tensor  # (N, S, S) bool
+    known: Tensor  # (N, S, S) bool: false where nothing is known, past the photo's edge
+    features: Tensor  # (N, G, G, D), of unit length
+    saliency: Tensor  # (N, G, G)
+    clusters: Tensor  # (N, G, G) uint8: the K-means part of each cell
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def select(self, rows: list[int]) -> "Observations":
+        values = (getattr(self, field.name) for field in fields(self))
+        return Observations(*(v[rows] if isinstance(v, Tensor) else [v[i] for i in rows] for v in values))  # type: ignore[arg-type]

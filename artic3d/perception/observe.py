@@ -1,0 +1,138 @@
+"""The perception stage: from photos to observations."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+from torch import Tensor
+
+from artic3d.config import FeatureSettings, Settings
+from artic3d.data.crops import Crop
+from artic3d.data.hints import given_mask
+from artic3d.data.photos import Box, Photo, read_rgb, upright_size
+from artic3d.errors import Artic3dError
+from artic3d.perception.crf import pydensecrf_crf, torch_crf
+from artic3d.perception.dino import Dino, Embedding
+from artic3d.perception.locate import AnimalProbe, box_of, embed_whole, salient_box
+from artic3d.perception.masks import CloseUp, segment
+from artic3d.perception.observations import Observations
+from artic3d.progress import log, track
+
+T = TypeVar("T")
+
+FEWEST_PHOTOS = 3
+SMALLEST_MASK = 0.005  # of the crop
+SEARCH_MARGIN, FINAL_MARGIN = 1.12, 1.2
+
+
+def observe(photos: list[Photo], settings: Settings, device: torch.device) -> tuple[Observations, dict[str, str]]:
+    """The observations, and why each photo that is not among them was skipped."""
+    skipped: dict[str, str] = {}
+
+    def surviving(step: Callable[[Photo], T], description: str) -> dict[Photo, T]:
+        def results() -> Iterator[tuple[Photo, T]]:
+            for photo in track([photo for photo in photos if photo.id not in skipped], description):
+                try:
+                    yield photo, step(photo)
+                except Artic3dError as error:
+                    skipped[photo.id] = str(error)
+                    log.warning("skipped: %s", error)
+
+        found = dict(results())
+        if len(found) < FEWEST_PHOTOS:
+            raise Artic3dError(f"usable photos: {len(found)} of {len(photos)}; at least {FEWEST_PHOTOS} are needed")
+        return found
+
+    sizes = surviving(lambda photo: upright_size(photo.path), "Reading")
+    dino = Dino(settings.features.model, device)
+
+    def whole(photo: Photo) -> Embedding:
+        patches = settings.features.search_patches
+        shrink = (np.prod(sizes[photo]) / patches) ** 0.5 / dino.patch
+        return embed_whole(dino, read_rgb(photo.path, shrink), patches)
+
+    wholes = surviving(whole, "Finding animals")
+    probe = AnimalProbe(list(wholes.values()), settings.seed)
+
+    def close_up(photo: Photo) -> CloseUp:
+        found = salient_box(probe(wholes[photo]), wholes[photo].saliency, sizes[photo])
+        return _close_up(photo, sizes[photo], found, dino, settings)
+
+    def crf(images: Tensor, logits: Tensor) -> Tensor:
+        form = torch_crf if settings.masks.crf == "torch" else pydensecrf_crf
+        return form(images.to(device), logits.to(device)).cpu()
+
+    views = surviving(close_up, "Features")
+    masks = dict(zip(views, segment(list(views.values()), probe, crf, settings.seed)))
+    framed = surviving(lambda photo: _frame(photo, views[photo], masks[photo], settings), "Crops")
+    crops, *columns = zip(*framed.values())
+    images, tight_masks, known, raw, saliency = map(torch.stack, columns)
+    features, clusters = _describe(raw, tight_masks, settings.features, settings.masks.clusters, settings.seed)
+    ids = [photo.id for photo in framed]
+    return Observations(ids, list(crops), images, tight_masks, known, features, saliency, clusters), skipped
+
+
+def _close_up(photo: Photo, size: tuple[int, int], found: Box | None, dino: Dino, settings: Settings) -> CloseUp:
+    given = given_mask(photo)
+    box = box_of(np.asarray(given) > 127, size) if given else photo.box or found
+    if box is None:
+        raise Artic3dError(f"no animal was found in {photo.name}")
+    crop = Crop.around(box, size, SEARCH_MARGIN)
+    grid, pixels, patch = settings.features.grid, settings.masks.size, dino.patch
+
+    def grown(share: float) -> Box:
+        left, top, right, bottom = np.add(box, share * crop.side * np.array([-1, -1, 1, 1])).clip(0, size * 2)
+        return left, top, right, bottom
+
+    left, top, right, bottom = crop.cells(grown(0.07), grid)
+    if left == right or top == bottom:
+        raise Artic3dError(f"the animal's box in {photo.name} is too thin")
+    image = read_rgb(photo.path, crop.side / (grid * patch))
+    return CloseUp(
+        crop,
+        torch.tensor(crop.cut(image, pixels)),
+        torch.tensor(crop.covered(grown(0.02 if photo.box else 0.07), pixels)),
+        torch.tensor((crop.cut(given, pixels) > 127) & crop.known(pixels)) if given else None,
+        dino(crop.cut(image, grid * patch)[top * patch : bottom * patch, left * patch : right * patch]),
+        (left, grid - right, top, grid - bottom),
+    )
+
+
+def _frame(photo: Photo, view: CloseUp, mask: Tensor, settings: Settings) -> tuple[Crop, Tensor, Tensor, Tensor, Tensor, Tensor]:
+    """Crop again around the mask, so that every animal has the same size in its crop."""
+    if mask.float().mean() < SMALLEST_MASK:
+        raise Artic3dError(f"no animal was found in {photo.name}")
+    old, pixels = view.crop, len(mask)
+    left, top, right, bottom = np.add(box_of(mask.numpy(), (old.side, old.side)), (old.left, old.top) * 2).tolist()
+    crop = Crop.around((left, top, right, bottom), (old.width, old.height), FINAL_MARGIN)
+    scale = crop.side / old.side
+    x, y = (2 * (crop.left - old.left) / old.side + scale - 1, 2 * (crop.top - old.top) / old.side + scale - 1)
+
+    def moved(values: Tensor, size: int, padding: str = "border") -> Tensor:
+        grid = F.affine_grid(torch.tensor([[[scale, 0, x], [0, scale, y]]]), [1, 1, size, size], align_corners=False)
+        return F.grid_sample(values[None].float(), grid, padding_mode=padding, align_corners=False)[0]
+
+    source = view.embedding.tokens if settings.features.source == "tokens" else view.embedding.keys
+    cells = torch.cat([source.float(), view.embedding.saliency[..., None]], -1).permute(2, 0, 1)
+    cells = moved(F.pad(cells, view.padding, mode="replicate"), settings.features.grid).permute(1, 2, 0)
+    known = torch.tensor(crop.known(pixels))
+    image = torch.tensor(crop.cut(read_rgb(photo.path, crop.side / pixels), pixels))
+    return crop, image, (moved(mask[None], pixels, "zeros")[0] > 0.5) & known, known, cells[..., :-1].half(), cells[..., -1].clone()
+
+
+def _describe(raw: Tensor, masks: Tensor, settings: FeatureSettings, clusters: int, seed: int) -> tuple[Tensor, Tensor]:
+    """Compact unit features, and their K-means parts."""
+    shares = F.adaptive_avg_pool2d(masks.float(), raw.shape[1])
+    inside = shares >= 0.5 * shares.amax((1, 2), keepdim=True)
+    means = torch.stack([grid[cells].float().mean(0) for grid, cells in zip(raw, inside)])
+    removed = torch.lerp(means.mean(0), means, settings.own_mean)
+    stride = 1 + len(raw) // 60
+    sample = torch.cat([grid[cells][::stride] - mean for grid, cells, mean in zip(raw, inside, removed)]).numpy()
+    basis = torch.tensor(PCA(min(settings.dimensions, *sample.shape), svd_solver="covariance_eigh").fit(sample).components_)
+    features = torch.stack([F.normalize((grid - mean) @ basis.T, dim=-1) for grid, mean in zip(raw, removed)])
+    kmeans = KMeans(clusters, n_init=3, random_state=seed).fit(features[inside][::stride].numpy())
+    return features, torch.tensor(kmeans.predict(features.flatten(0, 2).numpy())).view_as(inside).to(torch.uint8)

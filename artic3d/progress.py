@@ -1,0 +1,21 @@
+"""Progress bars and notices, on standard error."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+T = TypeVar("T")
+
+log = logging.getLogger("artic3d")
+console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
+
+
+def track(items: Sequence[T] | Iterable[T], description: str) -> Iterator[T]:
+    """Iterate under a progress bar. It shows on a terminal when the `artic3d` logger is at INFO or below."""
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    hidden = not (console.is_terminal and log.isEnabledFor(logging.INFO))
+    with Progress(*columns, console=console, transient=True, disable=hidden) as progress:
+        yield from progress.track(items, description=description)
