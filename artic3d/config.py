@@ -13,7 +13,7 @@ from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBase
 
 from artic3d.errors import Artic3dError, first_line
 
-PARAMETERS = ("camera", "joints", "proportions", "bones", "parts", "detail")
+PARAMETERS = ("camera", "joints", "proportions", "bones", "parts", "skin", "detail")
 
 
 def within(low: float, high: float = math.inf, **options: Any) -> Any:
@@ -50,6 +50,8 @@ class SkeletonSettings:
 @dataclass
 class SurfaceSettings:
     subdivisions: int = within(1, 4)
+    fuse: bool = field()
+    triangles: int = within(2000, 60000)
 
 
 @dataclass
@@ -58,6 +60,7 @@ class Weights:
     zoom: float = within(0)
     outline: float = within(0)
     semantic: float = within(0)
+    ground: float = within(0)
     camera: float = within(0)
     pose: float = within(0)
     symmetry: float = within(0)
@@ -65,6 +68,7 @@ class Weights:
     proportions: float = within(0)
     laplacian: float = within(0)
     normal: float = within(0)
+    fairness: float = within(0)
 
 
 @dataclass
@@ -88,6 +92,7 @@ class Schedule:
     audition: Phase
     trial: Phase
     shared: Phase
+    skin: Phase
     own: Phase
 
 

@@ -55,7 +55,7 @@ class VertexFeatures:
         """(N, tokens, count): 1 - cosine. A photo is judged by the others' features, so it cannot confirm itself."""
         sums = self.sums[:, : count // 2]
         features = F.normalize(sums.sum(0) - 0.9 * sums, dim=2)
-        return (1 - targets.token_features[:, :tokens] @ features.mT).repeat_interleave(2, 2)
+        return 1 - targets.token_features[:, :tokens] @ features.repeat_interleave(2, 1).mT
 
 
 def facing_camera(raster: Raster, vertices: Tensor) -> Tensor:
@@ -91,7 +91,7 @@ def match_tokens(
     results = []
     batch = VIEWS_AT_ONCE if crop.device.type == "cpu" else 32 * VIEWS_AT_ONCE
     for rows, a, b in zip(photos.split(batch), left.split(batch), right.split(batch)):
-        table = costs[rows].baddbmm_(a, b)
+        table = costs.index_select(0, rows).baddbmm_(a, b)
         results.append((*table.min(2), *table.min(1)))
     token_cost, vertex, vertex_cost, token = (torch.cat(column) for column in zip(*results))
 

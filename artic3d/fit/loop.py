@@ -10,6 +10,7 @@ from artic3d.config import Phase, Weights
 from artic3d.errors import Artic3dError
 from artic3d.fit import losses
 from artic3d.fit.features import Matches, VertexFeatures, facing_camera, match_contour, match_tokens
+from artic3d.fit.ground import below_loss, find_ground, plane_loss
 from artic3d.fit.targets import Targets
 from artic3d.model.animal import Model, Posed
 from artic3d.model.pose import Poses
@@ -29,7 +30,7 @@ class Fit:
     features: VertexFeatures
 
 
-def parameters(fit: Fit) -> dict[str, list[tuple[Tensor, float]]]:
+def parameters(fit: Fit, strokes: Tensor) -> dict[str, list[tuple[Tensor, float]]]:
     """Each group that a phase can free, with its tensors' learning rates relative to the phase's."""
     poses, shape = fit.poses, fit.model.shape
     return {
@@ -38,6 +39,7 @@ def parameters(fit: Fit) -> dict[str, list[tuple[Tensor, float]]]:
         "proportions": [(shape.own_length, 0.4), (shape.own_girth, 0.5)],
         "bones": [(shape.turn, 0.4), (shape.socket, 0.4), (shape.length, 0.3), (shape.girth, 0.4), (shape.width, 0.4)],
         "parts": [(shape.mlps.shared, 0.2)],
+        "skin": [(strokes, 0.1)],
         "detail": [(shape.mlps.own, 0.6)],
     }
 
@@ -59,10 +61,13 @@ class Objective:
         self.vertices = fit.features.vertices[: 8 * phase.size]
         self.costs = fit.features.costs(targets, 3 * phase.size, len(self.vertices))
         self.own = "proportions" in phase.free or "detail" in phase.free
+        self.unsculpted, self.strokes = fit.model.surface, torch.zeros_like(fit.model.surface.lift)
         with torch.no_grad():
             self.fixed = None if set(phase.free) - {"camera", "joints"} else fit.model.shape()
 
     def render(self) -> tuple[RestParts, Posed, Raster]:
+        if "skin" in self.phase.free:
+            self.fit = replace(self.fit, model=replace(self.fit.model, surface=self.unsculpted.sculpted(self.strokes)))
         model, poses = self.fit.model, self.fit.poses
         rest = self.fixed or model.shape(poses.photo if self.own else None, "detail" in self.phase.free)
         posed = model.pose(rest, poses)
@@ -89,19 +94,25 @@ class Objective:
         def pull(matches: Matches, knee: float) -> Tensor:
             return (losses.robust(matches.offsets(crop), knee) * matches.weights).sum(1)
 
+        def grounded() -> Tensor:
+            ground = find_ground(model, posed, poses, self.vertices, self.masks)
+            return plane_loss(ground) + below_loss(ground)
+
         part = (7 * poses.photo + step) % len(model.surface.weight_table)
         wanted = {
             "silhouette": lambda: losses.silhouette(raster, self.masks),
             "zoom": lambda: losses.zoomed_silhouette(crop, model.surface, self.full_masks, part),
             "outline": lambda: losses.outside(crop[:, :2].index_select(2, self.vertices), self.outside) + pull(self.contour, 0.03),
             "semantic": lambda: pull(self.tokens, 0.08),
+            "ground": bool(model.skeleton.legs) and grounded,
             "camera": lambda: losses.camera(poses),
             "pose": lambda: losses.pose(poses),
             "symmetry": lambda: losses.symmetry(poses, model.skeleton),
             "bones": "bones" in self.phase.free and (lambda: losses.bones(model.shape)),
             "proportions": self.own and (lambda: losses.proportions(model.shape, poses.photo)),
             "laplacian": deformed and (lambda: losses.laplacian(rest, model.shape)),
-            "normal": deformed and (lambda: losses.normal(model.shape(), model.shape)),
+            "normal": "parts" in self.phase.free and (lambda: losses.normal(rest, model.shape)),
+            "fairness": "skin" in self.phase.free and (lambda: losses.fairness(model.surface, model.shape(), self.strokes)),
         }
         return {name: weight * term() for name, term in wanted.items() if term and (weight := getattr(self.weights, name))}
 
@@ -113,10 +124,10 @@ def optimise(fit: Fit, targets: Targets, phase: Phase, weights: Weights) -> tupl
     """
     fit = replace(fit, poses=fit.poses[:])
     fit.model.shape.requires_grad_(False)
-    free = [entry for name in phase.free for entry in parameters(fit)[name]]
+    objective = Objective(fit, targets, phase, weights)
+    free = [entry for name in phase.free for entry in parameters(fit, objective.strokes)[name]]
     groups = [{"params": [tensor.requires_grad_()], "scale": scale} for tensor, scale in free]
     adam = torch.optim.Adam(groups, betas=(0.8, 0.95), fused=True)
-    objective = Objective(fit, targets, phase, weights)
     first, last = phase.rate
     for step in range(phase.steps):
         rest, posed, raster = objective.render()
@@ -137,7 +148,7 @@ def optimise(fit: Fit, targets: Targets, phase: Phase, weights: Weights) -> tupl
             raise Artic3dError("the fit stopped being finite; lower the rates or weights that were changed")
         objective.match(posed, raster, JUDGING_LOCALITY)
         terms = objective.terms(rest, posed, raster, 0)
-        judged = [terms[name] for name in ("silhouette", "outline", "camera", "pose", "proportions") if name in terms]
+        judged = [terms[name] for name in ("silhouette", "outline", "ground", "camera", "pose", "proportions") if name in terms]
         cost = sum(judged, objective.tokens.cost * objective.weights.semantic / JUDGING_LOCALITY)
         if phase.learn_features:
             objective.learn_features(posed, raster, trust(objective.tokens.cost))

@@ -14,6 +14,7 @@ from artic3d.model.skeleton import Skeleton
 from artic3d.model.sphere import sphere
 from artic3d.model.surface import Surface
 from artic3d.render.raster import Raster
+from artic3d.render.shading import vertex_normals
 
 ZOOM_SIZE = 48
 USUAL_ELEVATION = 0.12
@@ -65,7 +66,7 @@ def symmetry(poses: Poses, skeleton: Skeleton) -> Tensor:
 
 
 def bones(shape: Shape) -> Tensor:
-    sizes = shape.length.square().sum() + 0.3 * shape.girth.square().sum() + shape.width.square().sum()
+    sizes = shape.length.square().sum() + 0.3 * shape.girth.square().sum() + 3 * shape.width.square().sum()
     return sizes + shape.turn.square().sum() * 0.3 + shape.turn[:, 0].square().sum() + shape.socket.square().sum() * 0.5
 
 
@@ -86,11 +87,27 @@ def laplacian(rest: RestParts, shape: Shape) -> Tensor:
 def normal(rest: RestParts, shape: Shape) -> Tensor:
     """One less the cosine between the normals of neighbouring faces, squared to spare curvature and punish creases."""
     faces, pairs = _face_pairs(shape.subdivisions, rest.points.device)
-    a, b, c = (rest.points[:, : rest.offsets.shape[1]].index_select(3, corner) for corner in faces.T)
+    points = rest.points[:, : rest.offsets.shape[1]].mean(0, keepdim=True)
+    a, b, c = (points.index_select(3, corner) for corner in faces.T)
     u, v = b - a, c - a
     normals = u.roll(-1, 2) * v.roll(1, 2) - u.roll(1, 2) * v.roll(-1, 2)
     normals = normals * (normals.square().sum(2, keepdim=True) + 1e-14).rsqrt()
     return (1 - (normals.index_select(3, pairs[0]) * normals.index_select(3, pairs[1])).sum(2)).square().mean((1, 2))
+
+
+def fairness(surface: Surface, rest: RestParts, strokes: Tensor) -> Tensor:
+    """How quickly the skin's curvature changes. Unlike curvature itself, that costs a thin leg nothing."""
+    vertices = surface.vertices(rest)[0].T
+    with torch.no_grad():
+        centred = vertices - vertices.mean(0)
+        mean = surface.neighbour_mean(torch.cat([centred, centred.square()], 1))
+        edge = (mean[:, 3:] - 2 * centred * mean[:, :3] + centred.square()).sum(1, keepdim=True).clamp_min(1e-8).sqrt()
+        normals = vertex_normals(vertices, surface.faces)
+    bulge = ((vertices - surface.neighbour_mean(vertices)) * normals).sum(1, keepdim=True) / edge
+    wide = surface.neighbour_mean(surface.neighbour_mean(bulge))
+    sliding = strokes - normals * (strokes * normals).sum(1, keepdim=True)
+    hollow = (-wide).relu()
+    return 100 * ((bulge - wide).square().mean() + 0.3 * hollow.square().mean()) + (strokes.square() + 4 * sliding.square()).div(edge**2).mean() * 0.03
 
 
 @cache

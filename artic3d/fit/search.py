@@ -55,6 +55,17 @@ def disobedience(poses: Poses, facing: dict[int, float]) -> Tensor:
     return 100 * (0.5 - (poses.angles[:, 0] - wanted).cos()).relu().nan_to_num()
 
 
+def head_turned(poses: Poses, model: Model) -> Poses:
+    """The poses with the head turned to the camera, as it often is; or straightened, if it was turned already."""
+    neck = [i for i, bone in enumerate(model.skeleton.bones) if bone.role == "head" and bone.name != "muzzle"]
+    poses = poses[:]
+    if neck:
+        yaw = torch.einsum("bj,mbj->m", model.axes[neck, 1], poses.joints[:, neck])
+        wanted = torch.where(yaw.abs() < 0.5, -1.2 * poses.angles[:, 0].sin(), 0) / len(neck)
+        poses.joints[:, neck, 1:] = wanted[:, None, None] * model.axes[neck].inverse()[:, 1:, 1]
+    return poses
+
+
 def leg_swaps(poses: Poses, model: Model) -> list[Poses]:
     """The poses with one pair of legs exchanged, and with all: a silhouette cannot tell near from far."""
     pairs = [leg for leg in model.skeleton.legs if model.skeleton.bones[leg[0]].side > 0]

@@ -9,7 +9,7 @@ from torch import Tensor
 from artic3d.config import Settings
 from artic3d.fit.features import VertexFeatures
 from artic3d.fit.loop import Fit, optimise
-from artic3d.fit.search import best, disobedience, framed, leg_swaps, search_viewpoints
+from artic3d.fit.search import best, disobedience, framed, head_turned, leg_swaps, search_viewpoints
 from artic3d.fit.targets import Targets
 from artic3d.model.animal import Model
 from artic3d.model.pose import Poses
@@ -17,15 +17,20 @@ from artic3d.model.shape import Shape
 from artic3d.model.skeleton import Skeleton
 from artic3d.model.surface import Surface, rigid_parts
 from artic3d.progress import track
+from artic3d.skin.fuse import fuse
 
 COARSE = 1  # subdivisions of the parts while views are searched for
 
 
+def new_model(skeleton: Skeleton, targets: Targets, settings: Settings) -> Model:
+    device, subdivisions = targets.masks.device, max(settings.surface.subdivisions, 2)
+    shape = Shape(skeleton, len(targets), subdivisions, torch.Generator().manual_seed(settings.seed))
+    return Model(shape.to(device).requires_grad_(False), rigid_parts(skeleton, COARSE, subdivisions).to(device))
+
+
 def start(skeleton: Skeleton, targets: Targets, reference: int, facing: float, settings: Settings) -> Fit:
     """Fit the reference by its silhouette alone, and take the first vertex features from it."""
-    device, subdivisions = targets.masks.device, max(settings.surface.subdivisions, 2)
-    shape = Shape(skeleton, len(targets), subdivisions, torch.Generator().manual_seed(settings.seed)).to(device)
-    model = Model(shape, rigid_parts(skeleton, COARSE, subdivisions).to(device))
+    device, model = targets.masks.device, new_model(skeleton, targets, settings)
     photo = torch.tensor([reference], device=device)
     poses = framed(model, targets, photo, torch.tensor([facing * math.pi / 2], device=device))
     # Twin legs in the same place would both go for the same leg of the photo.
@@ -36,13 +41,16 @@ def start(skeleton: Skeleton, targets: Targets, reference: int, facing: float, s
 
 
 def on_surface(fit: Fit, surface: Surface) -> Fit:
-    """The same fit on another surface, whose vertices take the features of the nearest old ones."""
-    model = Model(fit.model.shape, surface.to(fit.poses.photo.device))
+    return carried(fit, Model(fit.model.shape, surface.to(fit.poses.photo.device)), fit.poses)
+
+
+def carried(fit: Fit, model: Model, poses: Poses) -> Fit:
+    """The fit of another model, whose vertices take the features of the nearest old ones."""
     photos, _, dimensions = fit.features.sums.shape
     features = VertexFeatures.empty(model, photos, dimensions)
-    old = fit.model.surface.vertices(model.shape())[0].T[fit.features.vertices[::2]]
+    old = fit.model.surface.vertices(fit.model.shape())[0].T[fit.features.vertices[::2]]
     nearest = torch.cdist(features.places[::2], old).argmin(1)
-    return Fit(model, fit.poses, replace(features, sums=fit.features.sums[:, nearest]))
+    return Fit(model, poses, replace(features, sums=fit.features.sums[:, nearest]))
 
 
 def trial(fit: Fit, targets: Targets, facing: dict[int, float], settings: Settings) -> tuple[Fit, Tensor]:
@@ -55,15 +63,26 @@ def choose_views(fit: Fit, targets: Targets, facing: dict[int, float], settings:
     """Let each photo's pose compete with fresh viewpoints, and with its own legs exchanged."""
     coarse = on_surface(fit, rigid_parts(fit.model.skeleton, COARSE, fit.model.shape.subdivisions))
     fresh, _ = search_viewpoints(coarse, targets, facing, settings.fit, 2, turn)
-    rivals = Poses.join(fit.poses, fresh, *leg_swaps(fit.poses, fit.model))
+    rivals = Poses.join(fit.poses, fresh, head_turned(fit.poses, fit.model), *leg_swaps(fit.poses, fit.model))
     tried, cost = optimise(replace(coarse, poses=rivals), targets, settings.fit.schedule.trial, settings.fit.weights)
     return replace(fit, poses=best(tried.poses, cost + disobedience(tried.poses, facing))[0])
 
 
-def fit_shared(fit: Fit, targets: Targets, facing: dict[int, float], settings: Settings) -> Fit:
-    """Views and the shared shape in turn: better features find better views, which give better features."""
+def share(fit: Fit, targets: Targets, facing: dict[int, float], settings: Settings, turn: float) -> Fit:
+    """One round of views and the shared shape: better features find better views, which give better features."""
     parts = rigid_parts(fit.model.skeleton, settings.surface.subdivisions, fit.model.shape.subdivisions)
-    for turn in track(range(settings.fit.rounds), "Shared model"):
-        fit = on_surface(choose_views(fit, targets, facing, settings, turn / 2), parts)
-        fit, _ = optimise(fit, targets, settings.fit.schedule.shared, settings.fit.weights)
-    return fit
+    fit = on_surface(choose_views(fit, targets, facing, settings, turn), parts)
+    return optimise(fit, targets, settings.fit.schedule.shared, settings.fit.weights)[0]
+
+
+def with_skeleton(fit: Fit, skeleton: Skeleton, targets: Targets, settings: Settings) -> Fit:
+    """Go on with a skeleton that has more bones. The new ones start at rest, and look like what the photos show there."""
+    model = new_model(skeleton, targets, settings)
+    joints = fit.poses.joints.new_zeros(len(fit.poses), len(skeleton), 3)
+    joints[:, [skeleton.index[bone.name] for bone in fit.model.skeleton.bones]] = fit.poses.joints
+    return optimise(carried(fit, model, replace(fit.poses, joints=joints)), targets, settings.fit.schedule.audition, settings.fit.weights)[0]
+
+
+def fit_skin(fit: Fit, targets: Targets, settings: Settings) -> Fit:
+    fit = on_surface(fit, fuse(fit.model.shape, settings.surface.triangles))
+    return optimise(fit, targets, settings.fit.schedule.skin, settings.fit.weights)[0]

@@ -42,13 +42,17 @@ class Model:
         """(M, B, 3, 4) posed from rest."""
         return posed_from_rest(joint_rotations(joints, self.axes), rest.starts, self.skeleton.parents)
 
+    def camera_from_rest(self, rest: RestParts, poses: Poses) -> Tensor:
+        return torch.einsum("mij,mbjk->mbik", poses.camera_from_model(), self.transforms(rest, poses.joints))
+
     def pose(self, rest: RestParts, poses: Poses) -> Posed:
-        transforms = torch.einsum("mij,mbjk->mbik", poses.camera_from_model(), self.transforms(rest, poses.joints))
-        camera = skin(self.surface.vertices(rest), self.surface.weight_table, transforms)
+        camera = skin(self.surface.vertices(rest), self.surface.weight_table, self.camera_from_rest(rest, poses))
         return Posed(camera, poses.project(camera))
 
     def outer_vertices(self, rest: RestParts) -> Tensor:
         """(V,) which vertices of the shared shape are not buried in another part."""
         points = self.surface.vertices(rest)[0].T
+        if self.surface.fused:
+            return torch.ones_like(points[:, 0], dtype=torch.bool)
         depth = self.shape.depth_in_parts(rest, points)
         return (depth * (self.surface.weight_table == 0)).amax(0) < 0.1

@@ -13,7 +13,7 @@ from artic3d.model.skeleton import MIRROR, Skeleton, twin
 from artic3d.model.sphere import sphere
 from artic3d.render.shading import vertex_normals
 
-WIDTH_OVER_HEIGHT = 0.8  # of a part, until photos from the front say otherwise
+WIDTH_OVER_HEIGHT = 0.85  # of a part, until photos from the front say otherwise
 
 
 @dataclass(frozen=True)

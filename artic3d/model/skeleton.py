@@ -94,6 +94,15 @@ class Skeleton:
         feet = np.flatnonzero(is_leg & (self.lineage[is_leg].sum(0) == 1))
         return [np.flatnonzero(self.lineage[foot] & is_leg).tolist() for foot in feet]
 
+    @cached_property
+    def limbs(self) -> list[int]:
+        """For each bone, the first bone of its leg, tail, ear or trunk. The body and the head are limb 0."""
+        limbs: list[int] = []
+        for i, (bone, parent) in enumerate(zip(self.bones, self.parents)):
+            continues = parent >= 0 and (bone.role, bone.side) == (self.bones[parent].role, self.bones[parent].side)
+            limbs.append(limbs[parent] if continues else 0 if bone.role in ("body", "head") and not bone.side else i)
+        return limbs
+
     def summary(self) -> str:
         tail = "a" if any(bone.role == "tail" for bone in self.bones) else "no"
         return f"{len(self)} bones, {len(self.legs)} legs, {tail} tail"

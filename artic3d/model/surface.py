@@ -1,15 +1,16 @@
 """The one surface type: a mesh that follows the parts' shapes, and is skinned to their bones."""
 
+import copy
 from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
+from artic3d.model.blend import Blend
 from artic3d.model.shape import RestParts
-from artic3d.model.skeleton import Skeleton
+from artic3d.model.skeleton import MIRROR, Skeleton
 from artic3d.model.sphere import sphere
 
 INFLUENCES = 4
@@ -45,25 +46,36 @@ class Surface:
         """(V,) the bone with the most weight."""
         return self.weight_table.argmax(0)
 
-    @cached_property
-    def edges(self) -> Tensor:
-        """(E, 2), each edge in both directions, since the mesh is closed."""
-        return torch.stack([self.faces.flatten(), self.faces.roll(-1, 1).flatten()], 1)
+    @property
+    def fused(self) -> bool:
+        return self.taps.shape[1] > 1
 
     def neighbour_mean(self, values: Tensor) -> Tensor:
-        """Average (V, ...) values over each vertex's neighbours."""
-        return (self._averaging @ values.flatten(1)).view_as(values)
+        """Average (V, C) values over each vertex's neighbours."""
+        return self._averaging(values)
 
     @cached_property
-    def _averaging(self) -> Tensor:
-        share = 1 / self.edges[:, 0].bincount()[self.edges[:, 0]]
-        return torch.sparse_coo_tensor(self.edges.T, share, (len(self),) * 2, check_invariants=False).coalesce()
+    def _averaging(self) -> Blend:
+        starts, ends = self.faces.flatten(), self.faces.roll(-1, 1).flatten()  # closed, so both ways round
+        return Blend(starts, ends, 1 / starts.bincount()[starts], len(self))
+
+    @cached_property
+    def _tapping(self) -> Blend:
+        vertex, tap = self.tap_weights.nonzero(as_tuple=True)
+        return Blend(vertex, self.taps[vertex, tap], self.tap_weights[vertex, tap], len(self))
 
     def vertices(self, rest: RestParts) -> Tensor:
         """(N, 3, V) in the rest pose."""
-        table = rest.points.permute(1, 3, 0, 2).flatten(0, 1).flatten(1).contiguous()
-        blend = F.embedding_bag(self.taps, table, per_sample_weights=self.tap_weights, mode="sum")
+        blend = self._tapping(rest.points.permute(1, 3, 0, 2).flatten(0, 1).flatten(1))
         return blend.T.contiguous().view(len(rest.points), 3, -1) + self.lift.T
+
+    def sculpted(self, strokes: Tensor) -> "Surface":
+        """Moved by (V, 3) strokes, made smooth and symmetric. Optimising those, not vertices, keeps the mesh even."""
+        for _ in range(6):
+            strokes = self.neighbour_mean(strokes)
+        surface = copy.copy(self)  # keeps the cached tables
+        vars(surface)["lift"] = self.lift + (strokes + strokes[self.mirror] * strokes.new_tensor(MIRROR)) / 2
+        return surface
 
 
 def rigid_parts(skeleton: Skeleton, subdivisions: int, shape_subdivisions: int) -> Surface:

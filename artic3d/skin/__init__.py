@@ -1,0 +1,1 @@
+"""Fusing the parts into one skin."""

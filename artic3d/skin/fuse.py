@@ -1,0 +1,140 @@
+"""One watertight, mirror-symmetric, skinned mesh from the shared shape's parts."""
+
+import copy
+
+import numpy as np
+import torch
+import xatlas
+from scipy import sparse
+from scipy.sparse.linalg import splu
+from scipy.spatial.distance import cdist
+from trimesh import Trimesh
+
+from artic3d.errors import Artic3dError
+from artic3d.model.shape import Shape
+from artic3d.model.skeleton import Skeleton
+from artic3d.model.sphere import sphere
+from artic3d.model.surface import INFLUENCES, Surface
+from artic3d.skin.remesh import averaging, face_normals, mirrored, remesh
+from artic3d.skin.spread import spread_limbs
+from artic3d.skin.volume import union_half
+
+VOXELS = 210  # along the diagonal of the animal's box
+TAPS = 6  # points of each part's sphere that a vertex follows
+BLEND = 0.42  # how far weights spread from a joint, in radii of the limb there
+
+
+class Capsules:
+    """The bones as tapered capsules, in the pose in which they are fused."""
+
+    def __init__(self, starts: np.ndarray, ends: np.ndarray, radii: np.ndarray) -> None:
+        self.starts, self.vectors, self.radii = starts, ends - starts, radii
+
+    def measure(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(P, B) each: the distance from each bone's surface, and that bone's radius nearby."""
+        offsets = points[:, None] - self.starts
+        share = ((offsets * self.vectors).sum(2) / (self.vectors**2).sum(1)).clip(0, 1)
+        radii = self.radii[:, 0] + share * np.diff(self.radii)[:, 0]
+        return np.linalg.norm(offsets - share[..., None] * self.vectors, axis=2) - radii, radii
+
+
+@torch.no_grad()
+def fuse(shape: Shape, triangles: int) -> Surface:
+    """A skin of about this many triangles."""
+    skeleton, rest = shape.skeleton, copy.deepcopy(shape).cpu()()
+    rest_points = rest.points[0].mT.double().numpy()
+    voxel = float(np.linalg.norm(np.ptp(rest_points, axis=(0, 1)))) / VOXELS
+    spread = spread_limbs(skeleton, rest, 5 * voxel).double().numpy()
+
+    def posed(points: np.ndarray) -> np.ndarray:
+        return points @ spread[..., :3].swapaxes(1, 2) + spread[:, None, :, 3]
+
+    parts, segments = posed(rest_points), posed(torch.stack([rest.starts[0], rest.ends[0]], 1).numpy())
+    capsules = Capsules(segments[:, 0], segments[:, 1], rest.radii[0].numpy().clip(2 * voxel))
+    links = np.stack([segments[1:, 0], segments[skeleton.parents[1:]].mean(1)], 1)
+    cores = np.concatenate([segments, links[[skeleton.limbs[b] == b for b in range(1, len(skeleton))]]])
+    for coarser in (1.0, 1.07, 1.2):  # a grid can meet a saddle so that the rim pinches; another grid does not
+        fine, fine_faces = union_half(parts, sphere(shape.subdivisions).faces, cores, voxel * coarser)
+        half = remesh(fine, fine_faces, _edge_lengths(fine, fine_faces, capsules, skeleton, triangles))
+        vertices, faces, mirror = mirrored(*half)
+        if Trimesh(vertices, faces, process=False).is_volume:
+            break
+    else:
+        raise Artic3dError("the parts could not be fused into a closed skin; surface.fuse=false keeps them rigid")
+    vertices = _without_lumps(vertices, faces)
+    vertices = (vertices + vertices[mirror] * (-1, 1, 1)) / 2
+
+    weights = _skin_weights(vertices, faces, capsules, parts, skeleton)
+    bones, weights = strongest((weights + weights[mirror][:, skeleton.twins]) / 2, INFLUENCES)
+    gaps = np.linalg.norm(parts[bones] - vertices[:, None, None], axis=3)
+    points, shares = strongest(-gaps, TAPS)
+    taps = (bones[..., None] * parts.shape[1] + points).reshape(len(vertices), -1)
+    tap_weights = (weights[..., None] * shares).reshape(taps.shape)
+
+    # Skinning is linear in each vertex, so it can be undone exactly.
+    blend = np.einsum("vk,vkij->vij", weights, spread[bones])
+    at_rest = np.linalg.solve(blend[..., :3], vertices[..., None] - blend[..., 3:])[..., 0]
+    lift = at_rest - np.einsum("vk,vki->vi", tap_weights, rest_points.reshape(-1, 3)[taps])
+    arrays = (faces, unwrap(at_rest, faces), bones, weights, taps, tap_weights, lift, mirror)
+    return Surface(*(torch.tensor(a.astype(np.float32) if a.dtype.kind == "f" else a) for a in arrays))
+
+
+def strongest(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The highest scores' indices, and weights that sum to 1.
+
+    Each is counted from the best score left out, so a weight has faded to nothing by the time it is dropped.
+    """
+    scores = np.concatenate([scores, np.repeat(np.minimum(scores.min(-1, keepdims=True), 0), count, -1)], -1)
+    order = np.argsort(-scores, -1, kind="stable")[..., : count + 1]
+    top = np.take_along_axis(scores, order, -1)
+    weights = top[..., :count] - top[..., count:]
+    weights[..., 0] += 1e-12
+    return np.where(weights > 0, order[..., :count], 0), weights / weights.sum(-1, keepdims=True)
+
+
+def _edge_lengths(vertices: np.ndarray, faces: np.ndarray, capsules: Capsules, skeleton: Skeleton, triangles: int) -> np.ndarray:
+    """Even, but shorter around thin limbs and on the head."""
+    gaps, radii = capsules.measure(vertices)
+    nearest = gaps.argmin(1)
+    areas = np.bincount(faces.ravel(), np.linalg.norm(face_normals(vertices, faces), axis=1).repeat(3) / 6)
+    head = np.array([bone.role == "head" for bone in skeleton.bones])[nearest]
+    relative = (radii[np.arange(len(gaps)), nearest] / (0.4 * capsules.radii.max())).clip(0.15, 1) ** 0.5 * (1 - 0.15 * head)
+    smooth = averaging(faces, len(vertices))
+    for _ in range(20):
+        relative = smooth @ relative
+    return relative * np.sqrt(2 * (areas / relative**2).sum() / (triangles * 3**0.5 / 4))
+
+
+def _without_lumps(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Taubin's smoothing, which does not shrink."""
+    smooth = averaging(faces, len(vertices))
+    for step in (0.6, -0.63) * 12:
+        vertices = vertices + step * (smooth @ vertices - vertices)
+    return vertices
+
+
+def _skin_weights(vertices: np.ndarray, faces: np.ndarray, capsules: Capsules, parts: np.ndarray, skeleton: Skeleton) -> np.ndarray:
+    """(V, B). Each vertex goes to the nearest bone of the limb that it lies on; then that spreads like heat.
+
+    Heat runs along the surface, so it does not jump from one leg to the next.
+    """
+    gaps, radii = capsules.measure(vertices)
+    limbs = np.array(skeleton.limbs)
+    to_parts = np.stack([cdist(vertices, part).min(1) for part in parts], 1)
+    owner = limbs[(to_parts + gaps.clip(0)).argmin(1)]
+    nearest = np.where(limbs == owner[:, None], gaps, np.inf).argmin(1)
+    smooth, identity = averaging(faces, len(vertices)), sparse.eye_array(len(vertices))
+    edges = smooth @ (vertices**2).sum(1) - 2 * (vertices * (smooth @ vertices)).sum(1) + (vertices**2).sum(1)
+    time = (4 * (BLEND * radii[np.arange(len(gaps)), nearest]) ** 2 / edges).clip(1.5) / 2
+    heat = splu(sparse.csc_array(identity + sparse.diags_array(time) @ (identity - smooth)))
+    return heat.solve(heat.solve(np.eye(len(skeleton))[nearest])).clip(0)
+
+
+def unwrap(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """(F, 3, 2) coordinates in one atlas."""
+    atlas, packing = xatlas.Atlas(), xatlas.PackOptions()
+    packing.resolution, packing.padding = 512, 2
+    atlas.add_mesh(vertices.astype(np.float32), faces.astype(np.uint32))
+    atlas.generate(pack_options=packing)
+    _, corners, uvs = atlas[0]
+    return uvs[corners]

@@ -1,0 +1,143 @@
+"""Even triangles on one half of a mirror-symmetric surface.
+
+The half is open along x = 0. One extra vertex closes it, so that the usual rules for a closed mesh keep it a
+manifold. No step joins two vertices of the rim across the inside, which mirroring would turn into a pinch.
+Each round changes many edges at once, chosen so that no two touch the same face.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+ROUNDS = 48
+
+
+def adjacency(faces: np.ndarray, count: int) -> sparse.csr_array:
+    starts, ends = faces.ravel(), np.roll(faces, -1, 1).ravel()
+    one_way = sparse.csr_array((np.ones(faces.size), (starts, ends)), shape=(count, count))
+    return ((one_way + one_way.T) > 0).astype(float)
+
+
+def averaging(faces: np.ndarray, count: int) -> sparse.csr_array:
+    """The matrix that replaces each vertex by the mean of its neighbours."""
+    links = adjacency(faces, count)
+    return sparse.diags_array(1 / links.sum(1).clip(1)) @ links
+
+
+def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """As long as twice the face's area."""
+    a, b, c = vertices[faces.T]
+    return np.cross(b - a, c - a)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-12)
+
+
+def normals_of(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    around = sparse.csr_array((np.ones(faces.size), (faces.ravel(), np.arange(faces.size) // 3)), (len(vertices), len(faces)))
+    return unit(around @ face_normals(vertices, faces))
+
+
+def mirrored(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The whole mesh from its left half, and each vertex's twin. The second half of the faces mirrors the first."""
+    inner = np.flatnonzero(vertices[:, 0] > 0)
+    twin = np.arange(len(vertices))
+    twin[inner] = len(vertices) + np.arange(len(inner))
+    whole = np.concatenate([vertices, vertices[inner] * (-1, 1, 1)])
+    return whole, np.concatenate([faces, twin[faces][:, ::-1]]), np.concatenate([twin, inner])
+
+
+def remesh(vertices: np.ndarray, faces: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Coarsen a fine half mesh until the edges near each vertex have about its size."""
+    normals = normals_of(*mirrored(vertices, faces)[:2])[: len(vertices)]
+    fine, tree = vertices, KDTree(vertices)
+    starts, ends = faces.ravel(), np.roll(faces, -1, 1).ravel()
+    rim = ~np.isin(starts * len(fine) + ends, ends * len(fine) + starts)
+    lid = np.column_stack([ends[rim], starts[rim], np.full(rim.sum(), len(fine))])
+    vertices, faces = np.concatenate([vertices, [[-1.0, 0, 0]]]), np.concatenate([faces, lid])
+    size, random = np.append(sizes, 0), np.random.default_rng(0)
+    for step in range(ROUNDS):
+        if step < ROUNDS - 6:
+            vertices, faces, size = _collapse(vertices, faces, size, random)
+        if step >= 6:
+            faces = _flip(vertices, faces, random)
+        if step >= 6 and step % 2:
+            nearest = tree.query(vertices[:-1])[1]
+            size = np.append(sizes[nearest], 0)
+            vertices = _relax(vertices, faces, size, fine[nearest], normals[nearest])
+    return vertices[:-1], faces[(faces < len(vertices) - 1).all(1)]
+
+
+def _wings(faces: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
+    """For each edge: its ends a and b, the far corners c and d of its two faces, and those faces."""
+    starts, ends, far = faces.ravel(), np.roll(faces, -1, 1).ravel(), np.roll(faces, -2, 1).ravel()
+    order = np.argsort(np.minimum(starts, ends) * count + np.maximum(starts, ends))
+    first, second = order[::2], order[1::2]
+    return starts[first], ends[first], far[first], far[second], first // 3, second // 3
+
+
+def _winners(priority: np.ndarray, claims: np.ndarray, count: int, faces: np.ndarray | None = None) -> np.ndarray:
+    """The edges that come first at all the vertices they claim; with `faces`, at those vertices' neighbours too."""
+    first = np.full(count, np.inf)
+    np.minimum.at(first, claims.ravel(), np.tile(priority, len(claims)))
+    if faces is not None:
+        np.minimum.at(first, faces.ravel(), first[faces].min(1).repeat(3))
+    return (first[claims] == priority).all(0)
+
+
+def _collapse(
+    vertices: np.ndarray, faces: np.ndarray, size: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    count = len(vertices)
+    a, b, c, d, _, _ = _wings(faces, count)
+    side, links = np.sign(vertices[:, 0]), adjacency(faces, count)
+    valence = np.diff(links.indptr)
+    shortness = np.linalg.norm(vertices[a] - vertices[b], axis=1) / ((size[a] + size[b]) / 2)
+    wanted = (shortness < 0.72) & (side[a] == side[b]) & (valence[c] > 3) & (valence[d] > 3)
+    a, b, shortness = a[wanted], b[wanted], shortness[wanted]
+    safe = (links[a] * links[b]).sum(1) == 2  # with a third common neighbour, the collapse would pinch the surface
+    a, b, shortness = a[safe], b[safe], shortness[safe]
+    open_faces = faces[(faces < count - 1).all(1)]
+    won = _winners(shortness + 0.2 * random.random(len(a)), np.stack([a, b]), count, open_faces)
+    a, b = a[won], b[won]
+    vertices, target = vertices.copy(), np.arange(count)
+    vertices[a], target[b] = (vertices[a] + vertices[b]) / 2, a
+    faces = target[faces]
+    kept, faces = np.unique(faces[(faces != np.roll(faces, 1, 1)).all(1)], return_inverse=True)
+    return vertices[kept], faces.reshape(-1, 3), size[kept]
+
+
+def _flip(vertices: np.ndarray, faces: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Flip edges towards a Delaunay mesh, where that folds nothing."""
+    count = len(vertices)
+    wings = np.stack(_wings(faces, count))
+    wings = wings[:, (wings[:4] < count - 1).all(0)]
+    a, b, c, d = vertices[wings[:4]]
+    obtuse = (unit(a - c) * unit(b - c)).sum(1) + (unit(a - d) * unit(b - d)).sum(1) < -0.02
+    wings = wings[:, obtuse & (c[:, 0] + d[:, 0] > 0)]
+    if not wings.size:
+        return faces
+    links = adjacency(faces, count)
+    a, b, c, d = wings[:4]
+    left, right = np.stack([a, d, c], 1), np.stack([b, c, d], 1)
+    flat = (unit(face_normals(vertices, left)) * unit(face_normals(vertices, right))).sum(1) > 0.2
+    valence = np.diff(links.indptr)
+    allowed = np.flatnonzero(flat & (links[c, d] == 0) & (valence[a] > 4) & (valence[b] > 4))
+    won = allowed[_winners(random.random(len(allowed)), wings[:4, allowed], count)]
+    faces = faces.copy()
+    faces[wings[4, won]], faces[wings[5, won]] = left[won], right[won]
+    return faces
+
+
+def _relax(vertices: np.ndarray, faces: np.ndarray, size: np.ndarray, anchors: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """Slide each vertex towards the middle of its neighbours, on the fine surface's tangent plane."""
+    points, links = vertices[:-1], adjacency(faces, len(vertices))[:-1, :-1]
+    rim = points[:, 0] == 0
+    pull = 1 / size[:-1] ** 0.5
+    # Neighbours off the rim count twice for a vertex on it: once for their mirror images.
+    both = [(links @ (weight[:, None] * points)) / (links @ weight)[:, None] for weight in (pull, pull * (2 - rim))]
+    moved = points + 0.7 * (np.where(rim[:, None], both[1], both[0]) - points)
+    moved -= 0.8 * normals * ((moved - anchors) * normals).sum(1, keepdims=True)
+    moved[:, 0] = np.where(rim, 0, np.maximum(moved[:, 0], 0.1 * size[:-1]))
+    return np.concatenate([moved, vertices[-1:]])

@@ -1,0 +1,46 @@
+"""A pose in which no limb touches another, so that fusing joins only what belongs together."""
+
+import numpy as np
+import roma
+import torch
+from torch import Tensor
+
+from artic3d.model.shape import RestParts
+from artic3d.model.skeleton import MIRROR, Skeleton
+from artic3d.model.skinning import posed_from_rest
+
+STEPS, BEADS = 60, 4
+
+
+def spread_limbs(skeleton: Skeleton, rest: RestParts, gap: float) -> Tensor:
+    """(B, 3, 4) posed from rest. Strings of beads stand in for the parts, and repel those of other limbs."""
+    share = torch.linspace(0.25, 1, BEADS)
+    beads = torch.lerp(rest.starts[0, :, None], rest.ends[0, :, None], share[:, None])
+    radii = torch.lerp(rest.radii[0, :, :1], rest.radii[0, :, 1:], share).flatten()
+    limb = torch.tensor(skeleton.limbs).repeat_interleave(BEADS)
+    reach = radii[:, None] + radii
+
+    # A bead may touch the body while it is still close to where its limb grows out of it.
+    sockets = rest.starts[0, limb]
+    holders = rest.radii[0, np.array(skeleton.parents).clip(0)[limb]].amax(1)
+    free = (limb > 0) & ((beads.flatten(0, 1) - sockets).norm(dim=1) > 1.1 * holders + radii)
+    near_socket = torch.cdist(sockets, beads.flatten(0, 1)) < 1.5 * holders[:, None]
+    apart = (limb[:, None] != limb) & free[:, None] & (free | (limb == 0) & ~near_socket)
+
+    movable = torch.tensor([(bone.role != "body") * 1.0 for bone in skeleton.bones])[:, None]
+    turns = torch.zeros(len(skeleton), 3, requires_grad=True)
+    adam = torch.optim.Adam([turns], 0.015, betas=(0.7, 0.95))
+
+    def transforms() -> Tensor:
+        symmetric = (turns - turns[skeleton.twins] * torch.tensor(MIRROR)) / 2 * movable
+        return posed_from_rest(roma.rotvec_to_rotmat(symmetric)[None], rest.starts, skeleton.parents)[0]
+
+    with torch.enable_grad():
+        for _ in range(STEPS):
+            moved = transforms()
+            points = (beads @ moved[..., :3].mT + moved[:, None, :, 3]).flatten(0, 1)
+            overlap = ((1.1 * reach + gap - torch.cdist(points, points)).relu() * apart).square().sum()
+            adam.zero_grad()
+            (overlap + 2e-3 * turns.square().sum()).backward()
+            adam.step()
+    return transforms().detach()
