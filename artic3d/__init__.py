@@ -1,0 +1,18 @@
+"""Articulated, textured 3D animals from a folder of web photos."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from artic3d.errors import Artic3dError
+
+if TYPE_CHECKING:
+    from artic3d.api import Run, animate, demo, export, fit, open_run
+
+__all__ = ["Artic3dError", "Run", "animate", "demo", "export", "fit", "open_run"]
+
+
+def __getattr__(name: str) -> Any:
+    """torch takes seconds to import, so it waits for the first verb."""
+    if name in __all__:
+        return getattr(import_module("artic3d.api"), name)
+    raise AttributeError(f"module 'artic3d' has no attribute {name!r}")

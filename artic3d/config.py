@@ -31,6 +31,7 @@ class FeatureSettings:
     search_patches: int = within(64, 16384)
     grid: int = within(8, 128)
     dimensions: int = within(2, 384)
+    whitening: float = within(0, 1)
     own_mean: float = within(0, 1)
 
 
@@ -105,6 +106,18 @@ class FitSettings:
 
 
 @dataclass
+class TextureSettings:
+    size: int = within(128, 4096)
+
+
+@dataclass
+class VideoSettings:
+    size: int = within(64, 2048)
+    azimuth: float = within(-360, 360)
+    elevation: float = within(-89, 89)
+
+
+@dataclass
 class Settings:
     seed: int = within(0, 2**32 - 1)
     device: str = field()
@@ -113,15 +126,18 @@ class Settings:
     skeleton: SkeletonSettings = field()
     surface: SurfaceSettings = field()
     fit: FitSettings = field()
+    texture: TextureSettings = field()
+    video: VideoSettings = field()
 
 
 def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(str(files("artic3d.configs"))).glob("*.yaml"))}
 
 
-def read_yaml(path: Path) -> dict[Any, Any]:
+def read_yaml(path: Path, text: bool = False) -> dict[Any, Any]:
+    """With `text`, every value stays as it was typed: a photo called 007 or "no" is not a number or a truth."""
     try:
-        content = yaml.safe_load(path.read_bytes())
+        content = yaml.load(path.read_bytes(), yaml.BaseLoader if text else yaml.SafeLoader)
     except OSError as error:
         raise Artic3dError(f"{path}: {error.strerror}") from error
     except yaml.YAMLError as error:

@@ -1,7 +1,7 @@
 """Progress bars and notices, on standard error."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from rich.console import Console
@@ -13,9 +13,9 @@ log = logging.getLogger("artic3d")
 console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
 
 
-def track(items: Sequence[T] | Iterable[T], description: str) -> Iterator[T]:
+def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Iterate under a progress bar. It shows on a terminal when the `artic3d` logger is at INFO or below."""
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     hidden = not (console.is_terminal and log.isEnabledFor(logging.INFO))
     with Progress(*columns, console=console, transient=True, disable=hidden) as progress:
-        yield from progress.track(items, description=description)
+        yield from progress.track(items, total, description=description)

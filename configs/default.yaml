@@ -7,6 +7,7 @@ features:
   search_patches: 480           # patches in the whole-photo pass that finds the animal
   grid: 38                      # patches across the crop
   dimensions: 64                # kept by PCA
+  whitening: 0.5                # 0 leaves the components as they are; 1 gives all the same variance
   own_mean: 0.7                 # share of each animal's mean feature that is removed: its coat, not its anatomy
 
 masks:
@@ -27,13 +28,13 @@ fit:
   azimuths: 8                   # viewpoints tried for each photo
   rounds: 3                     # of viewpoint search and shared fitting
   weights:
-    silhouette: 1.0             # rendered mask against the photo's
-    zoom: 0.3                   # the same, zoomed in on a part
+    silhouette: 1.5             # rendered mask against the photo's
+    zoom: 0.6                   # the same, zoomed in on a part
     outline: 2.0                # vertices into the mask, and the mask's outline onto vertices
     semantic: 24.0              # two-way Chamfer distance in position and features
     ground: 0.05                # feet on one plane, and nothing below it
     camera: 0.004               # level cameras with a usual lens
-    pose: 0.005                 # joints near rest
+    pose: 0.003                 # joints near rest
     symmetry: 0.001             # twin limbs in like poses
     bones: 0.02                 # shared bones near the skeleton's
     proportions: 0.1            # each animal's bones near the shared ones
@@ -43,11 +44,19 @@ fit:
   # steps; the parameters that are free; Adam's first and last rate; the render's size; the weight of
   # position in a match; whether vertex features are estimated again; changes to the weights above.
   schedule:
-    reference: {steps: 60, free: [camera, joints], rate: [0.04, 0.01], size: 96, learn_features: true, weights: {semantic: 0, zoom: 0}}
+    reference: {steps: 60, free: [camera, joints], rate: [0.04, 0.01], size: 96, learn_features: true, weights: {semantic: 0, zoom: 0, ground: 0}}
     glance: {steps: 12, free: [camera], rate: [0.08, 0.05], size: 32, locality: 0.3, weights: {silhouette: 0, zoom: 0, outline: 0, ground: 0}}
     search: {steps: 32, free: [camera, joints], rate: [0.08, 0.03], size: 48, locality: 0.5, weights: {zoom: 0}}
     audition: {steps: 50, free: [camera, joints, bones], rate: [0.05, 0.02], size: 64, learn_features: true, weights: {zoom: 0}}
     trial: {steps: 24, free: [camera, joints], rate: [0.05, 0.015], size: 64, weights: {zoom: 0}}
     shared: {steps: 80, free: [camera, joints, proportions, bones, parts], rate: [0.04, 0.015], size: 96, learn_features: true}
-    skin: {steps: 72, free: [camera, joints, proportions, bones, skin], rate: [0.025, 0.01], size: 128, learn_features: true}
-    own: {steps: 60, free: [camera, joints, proportions, detail], rate: [0.025, 0.005], size: 152, learn_features: true}
+    skin: {steps: 72, free: [camera, joints, proportions, bones, skin], rate: [0.025, 0.01], size: 152, learn_features: true, weights: {semantic: 10, zoom: 1}}
+    own: {steps: 60, free: [camera, joints, proportions, detail], rate: [0.025, 0.005], size: 152, learn_features: true, weights: {semantic: 16, zoom: 1}}
+
+texture:
+  size: 1024
+
+video:
+  size: 512
+  azimuth: 55                   # degrees: 0 is from the front, and at 90 the animal faces right
+  elevation: 12

@@ -16,11 +16,11 @@ from artic3d.progress import log
 
 def parse_box(values: Any, place: str) -> Box:
     """From COCO's [x, y, width, height]."""
-    numbers = values if isinstance(values, list | tuple) else []
-    if len(numbers) != 4 or not all(isinstance(v, int | float) and math.isfinite(v) for v in numbers):
-        raise Artic3dError(f"{place}: a box is [x, y, width, height], not {values}")
-    x, y, width, height = map(float, numbers)
-    if min(width, height) <= 0:
+    try:
+        x, y, width, height = map(float, values if isinstance(values, list) else [])
+    except (TypeError, ValueError) as error:
+        raise Artic3dError(f"{place}: a box is [x, y, width, height], not {values}") from error
+    if min(width, height) <= 0 or not math.isfinite(x + y + width + height):
         raise Artic3dError(f"{place}: the box {values} has no area")
     return x, y, x + width, y + height
 

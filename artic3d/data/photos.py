@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 from urllib.parse import quote
 
 import numpy as np
@@ -18,9 +17,9 @@ pillow_heif.register_heif_opener()
 SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp"}
 RUN_MARKER = "run.json"
 SMALLEST_SIDE = 32
+FACINGS = {"left": -math.pi / 2, "right": math.pi / 2, "front": 0.0, "back": math.pi}  # as azimuths
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom, in pixels of the upright photo
-Facing = Literal["left", "right", "front", "back"]
 
 
 @dataclass(frozen=True)
@@ -32,15 +31,16 @@ class Photo:
     name: str  # its path inside the photo folder
     box: Box | None = None
     mask: Path | None = None
-    facing: Facing | None = None
-    swap_legs: bool = False
+    facing: str | None = None
+    swap_legs: tuple[str, ...] = ()  # the starts of the legs' names
 
 
-def find_photos(folder: Path) -> list[Photo]:
+def find_photos(folder: Path, without: Path | None = None) -> list[Photo]:
     """Every image under the folder, but for hidden files and the pictures of earlier runs."""
     if not folder.is_dir():
         raise Artic3dError(f"{folder} is not a folder of photos" if folder.exists() else f"{folder} does not exist")
-    runs = [marker.parent for marker in folder.rglob(RUN_MARKER)]
+    runs = [marker.parent for marker in folder.glob(f"*/**/{RUN_MARKER}")]
+    runs += [folder / without.resolve().relative_to(folder.resolve())] if without else []
     paths = sorted(
         path.relative_to(folder)
         for path in folder.rglob("*")

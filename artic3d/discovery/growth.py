@@ -8,8 +8,8 @@ from torch import Tensor
 
 from artic3d.discovery.anatomy import Anatomy
 from artic3d.discovery.lift import chain
-from artic3d.fit.loop import Fit
-from artic3d.fit.targets import Targets, sample_crop
+from artic3d.fitting.loop import Fit
+from artic3d.fitting.targets import Targets, sample_crop
 from artic3d.model.skeleton import MIRROR, Bone, Skeleton
 from artic3d.model.skinning import skin
 from artic3d.model.sphere import sphere
@@ -98,7 +98,7 @@ def _triangulate(group: list[Sighting], fit: Fit, skeleton: Skeleton, name: str)
     tips = (socket + length * around).contiguous()
     buried = model.shape.depth_in_parts(rest, tips).amax(0).add(0.3).relu()
     tip = tips[(misses(tips, parent.expand(len(tips)), 1).mean(0) + 0.3 * length * buried).argmin()]
-    start = socket - (tip - socket) * min(0.35, radius / length)
+    start = socket - (tip - socket) * min(0.2, radius / length)
     line = np.array([[*start.tolist(), 1.1 * radius], [*tip.tolist(), 0.55 * radius]])
     holder = skeleton.bones[int(parent)]
     return chain(name, holder, "other", line, 2 if length > 0.25 else 1, ".L")

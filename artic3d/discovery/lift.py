@@ -1,6 +1,7 @@
 """From the anatomy of a side view to a 3D skeleton."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
@@ -41,7 +42,7 @@ def lift(anatomy: Anatomy, reference: str) -> Skeleton:
         line = np.mean([_leg(branch, nodes, spine) for branch in pair], 0)
         parent = min(body, key=lambda bone: distance_to(bone, line[0, :3] * (0, 1, 1)))
         length = arc(line[:, :3])[-1]
-        count = _count(length, 0.85 * thickest, 3 if length > 1.6 * thickest else 2, 4)
+        count = _count(length, 0.7 * thickest, 3 if length > 1.6 * thickest else 2, 4)
         bones += chain(names[n] if names else f"leg{n + 1}", parent, "leg", line, count, ".L")
     return Skeleton.from_half(bones, reference)
 
@@ -113,7 +114,7 @@ def chain(
         joints[j] = options[(detour / detour.min() - 0.01 * ((options - joints[j]) / play) ** 2).argmax()]
 
     bones: list[Bone] = []
-    for n, (start, end) in enumerate(zip(line[joints].tolist(), line[joints[1:]].tolist())):
+    for n, (start, end) in enumerate(pairwise(line[joints].round(4).tolist())):
         label = names[n] if names else f"{name}_{n + 1}" if count > 1 else name
         radii = (max(start[3], 0.012), max(end[3], 0.012))
         parent = Bone(label + side, parent.name if parent else None, role, tuple(start[:3]), tuple(end[:3]), radii)

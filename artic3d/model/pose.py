@@ -1,17 +1,16 @@
 """A camera and a rotation a bone, for each of a batch of views."""
 
-import math
 from dataclasses import dataclass, fields, replace
 
 import roma
 import torch
 from torch import Tensor
 
+from artic3d.model.camera import look, project
 from artic3d.model.shape import across_of, bone_axes
 from artic3d.model.skeleton import Skeleton
 
 USUAL_PERSPECTIVE = 0.14  # 1 / the camera's distance, for an animal about 2 long
-AZIMUTHS = {"front": 0.0, "right": math.pi / 2, "back": math.pi, "left": -math.pi / 2}
 
 # How far a joint usually turns, in radians: bending, twisting, sideways. As in BITE, legs mostly bend.
 SWING = {
@@ -65,15 +64,11 @@ class Poses:
         return USUAL_PERSPECTIVE * self.lens.clamp(-3, 0.8).exp()
 
     def camera_from_model(self) -> Tensor:
-        """(M, 3, 3) into x right, y down, z away. At azimuth 0 the animal faces the camera."""
-        turn = roma.euler_to_rotmat("yxz", self.angles)
-        return turn * turn.new_tensor([1.0, -1, -1])[:, None]
+        return look(self.angles)
 
     def project(self, points: Tensor) -> Tensor:
-        """From (M, 3, V) in the camera's axes into the crop. Depth is divided too, so planes stay planes."""
-        nearness = (1 + self.perspective[:, None, None] * points[:, 2:]).clamp_min(0.1)
-        shift = torch.nn.functional.pad(self.shift, (0, 1))[..., None]
-        return torch.addcmul(shift, points, self.zoom.exp()[:, None, None] / nearness)
+        """From (M, 3, V) in the camera's axes into the crop."""
+        return project(points, self.perspective, self.zoom.exp(), self.shift)
 
 
 def swing_axes(skeleton: Skeleton) -> Tensor:

@@ -147,7 +147,7 @@ class Shape(nn.Module):
     def fitted_skeleton(self) -> Skeleton:
         """The skeleton with the shared shape's joints and radii."""
         rest = self()
-        rows = zip(self.skeleton.half, rest.starts[0].tolist(), rest.ends[0].tolist(), rest.radii[0].tolist())
+        rows = zip(self.skeleton.half, *(v[0].cpu().double().round(decimals=4).add(0).tolist() for v in (rest.starts, rest.ends, rest.radii)))
         bones = [replace(bone, start=tuple(a), end=tuple(b), radii=tuple(radii)) for bone, a, b, radii in rows]
         return Skeleton.from_half(bones, self.skeleton.reference)
 

@@ -109,8 +109,8 @@ class Skeleton:
 
     def to_json(self) -> str:
         """One bone a line. The right side is left out, as it mirrors the left."""
-        rounded = [{k: np.round(v, 5).tolist() if type(v) is tuple else v for k, v in vars(b).items()} for b in self.half]
-        bones = ",\n".join(f"    {json.dumps(bone, ensure_ascii=False)}" for bone in rounded)
+        rows = [vars(bone) for bone in self.half]
+        bones = ",\n".join(f"    {json.dumps(bone, ensure_ascii=False)}" for bone in rows)
         return f'{{\n  "reference": {json.dumps(self.reference)},\n  "bones": [\n{bones}\n  ]\n}}\n'
 
 

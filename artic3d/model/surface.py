@@ -46,6 +46,12 @@ class Surface:
         """(V,) the bone with the most weight."""
         return self.weight_table.argmax(0)
 
+    @cached_property
+    def split(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Vertices with one UV each: their (W,) welded vertices, their (W, 2) UVs, and (F, 3) faces over them."""
+        rows, corners = torch.cat([self.faces[..., None], self.uvs], 2).flatten(0, 1).unique(dim=0, return_inverse=True)
+        return rows[:, 0].long(), rows[:, 1:], corners.view(-1, 3)
+
     @property
     def fused(self) -> bool:
         return self.taps.shape[1] > 1

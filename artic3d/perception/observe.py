@@ -132,7 +132,8 @@ def _describe(raw: Tensor, masks: Tensor, settings: FeatureSettings, clusters: i
     removed = torch.lerp(means.mean(0), means, settings.own_mean)
     stride = 1 + len(raw) // 60
     sample = torch.cat([grid[cells][::stride] - mean for grid, cells, mean in zip(raw, inside, removed)]).numpy()
-    basis = torch.tensor(PCA(min(settings.dimensions, *sample.shape), svd_solver="covariance_eigh").fit(sample).components_)
+    pca = PCA(min(settings.dimensions, *sample.shape), svd_solver="covariance_eigh").fit(sample)
+    basis = torch.tensor(pca.components_ / (pca.explained_variance_[:, None] + 1e-6) ** (settings.whitening / 2))
     features = torch.stack([F.normalize((grid - mean) @ basis.T, dim=-1) for grid, mean in zip(raw, removed)])
     kmeans = KMeans(clusters, n_init=3, random_state=seed).fit(features[inside][::stride].numpy())
     return features, torch.tensor(kmeans.predict(features.flatten(0, 2).numpy())).view_as(inside).to(torch.uint8)

@@ -19,16 +19,16 @@ def vertex_normals(vertices: Tensor, faces: Tensor) -> Tensor:
     return F.normalize(total, dim=-1)
 
 
-def light(raster: Raster) -> Tensor:
-    """(N, H, W, 1) brightness under a soft light from the upper left."""
+def brightness(raster: Raster) -> Tensor:
+    """(N, V, 1) under a soft light from the upper left."""
     lambert = vertex_normals(raster.vertices, raster.faces) @ raster.vertices.new_tensor(TOWARDS_LIGHT)
-    return raster.colours(0.25 + 0.8 * (0.5 + 0.5 * lambert[..., None]) ** 1.5)
+    return 0.25 + 0.8 * (0.5 + 0.5 * lambert[..., None]).clamp_min(0) ** 1.5
 
 
 def shade(vertices: Tensor, faces: Tensor, colours: Tensor, size: int, samples: int = 2) -> Tensor:
     """(N, size, size, 4) premultiplied RGBA of meshes in pixels, with (V, 3) or (N, V, 3) vertex colours."""
     raster = Raster.of(vertices * samples, faces, size * samples)
-    rgb = raster.colours(colours.expand(len(vertices), -1, -1)) * light(raster)
+    rgb = raster.colours(colours * brightness(raster))
     return shrink(torch.cat([rgb.clamp(0, 1), raster.mask()[..., None]], -1), samples)
 
 
@@ -38,3 +38,30 @@ def shrink(images: Tensor, factor: int) -> Tensor:
 
 def over(rgba: Tensor, background: Tensor | float) -> Tensor:
     return rgba[..., :3] + (1 - rgba[..., 3:]) * background
+
+
+def sample(image: Tensor, places: Tensor) -> Tensor:
+    """(P, C) from an (H, W, C) image at (P, 2) places from 0 to 1, with the origin at its top left."""
+    grid = (2 * places - 1)[None, None]
+    return F.grid_sample(image.permute(2, 0, 1)[None], grid, padding_mode="border", align_corners=False)[0, :, 0].T
+
+
+def uv_image(raster: Raster, uvs: Tensor) -> Tensor:
+    """(N, H, W, 2) from (F, 3, 2) coordinates."""
+    return raster.interpolate(uvs.expand(len(raster.vertices), -1, -1, -1))
+
+
+def textured(raster: Raster, uvs: Tensor, texture: Tensor, relief: float = 0.0) -> Tensor:
+    """(N, H, W, 4) premultiplied RGBA under an (S, S, 3) texture. It holds a photo's own light; `relief` adds ours."""
+    pixel = (raster.fragments.face >= 0).nonzero(as_tuple=True)
+    face, weights = raster.barycentric(*pixel)
+    colours = sample(texture, (uvs.index_select(0, face) * weights[..., None]).sum(1))
+    if relief:
+        corners = brightness(raster)[pixel[0][:, None], raster.faces.index_select(0, face), 0]
+        colours = (colours * (1 + relief * ((corners * weights).sum(1, keepdim=True) - 0.8))).clamp(0, 1)
+    image = colours.new_zeros(*raster.fragments.face.shape, 4).index_put(pixel, F.pad(colours, (0, 1), value=1.0))
+    return raster.moving(image)
+
+
+def as_bytes(values: Tensor) -> Tensor:
+    return (values.clamp(0, 1) * 255).round().to(torch.uint8)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from artic3d.fit.targets import sample_crop
+from artic3d.fitting.targets import sample_crop
 from artic3d.model.animal import Model, Posed
 from artic3d.model.pose import Poses
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from artic3d.config import FitSettings
-from artic3d.fit.loop import Fit, optimise
-from artic3d.fit.targets import Targets
+from artic3d.fitting.loop import Fit, optimise
+from artic3d.fitting.targets import Targets
 from artic3d.model.animal import Model
 from artic3d.model.pose import Poses
 

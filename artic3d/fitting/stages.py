@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from artic3d.config import Settings
-from artic3d.fit.features import VertexFeatures
-from artic3d.fit.loop import Fit, optimise
-from artic3d.fit.search import best, disobedience, framed, head_turned, leg_swaps, search_viewpoints
-from artic3d.fit.targets import Targets
+from artic3d.errors import Artic3dError
+from artic3d.fitting.features import VertexFeatures
+from artic3d.fitting.loop import Fit, optimise
+from artic3d.fitting.search import best, disobedience, framed, head_turned, leg_swaps, search_viewpoints
+from artic3d.fitting.targets import Targets
 from artic3d.model.animal import Model
 from artic3d.model.pose import Poses
 from artic3d.model.shape import Shape
@@ -53,7 +54,7 @@ def carried(fit: Fit, model: Model, poses: Poses) -> Fit:
     return Fit(model, poses, replace(features, sums=fit.features.sums[:, nearest]))
 
 
-def trial(fit: Fit, targets: Targets, facing: dict[int, float], settings: Settings) -> tuple[Fit, Tensor]:
+def audition(fit: Fit, targets: Targets, facing: dict[int, float], settings: Settings) -> tuple[Fit, Tensor]:
     """A brief fit to all the photos. Returns what each photo costs."""
     poses, _ = search_viewpoints(fit, targets, facing, settings.fit, keep=1)
     return optimise(replace(fit, poses=poses), targets, settings.fit.schedule.audition, settings.fit.weights)
@@ -68,11 +69,28 @@ def choose_views(fit: Fit, targets: Targets, facing: dict[int, float], settings:
     return replace(fit, poses=best(tried.poses, cost + disobedience(tried.poses, facing))[0])
 
 
-def share(fit: Fit, targets: Targets, facing: dict[int, float], settings: Settings, turn: float) -> Fit:
-    """One round of views and the shared shape: better features find better views, which give better features."""
+def fit_shared(fit: Fit, targets: Targets, facing: dict[int, float], swaps: dict[int, list[int]], settings: Settings) -> Fit:
+    """Views and the shared shape in turn: better features find better views, which give better features.
+
+    `swaps` are the legs that the user says are the wrong way round. They change places after the last choice of
+    views, so that what the user saw is what is turned round.
+    """
     parts = rigid_parts(fit.model.skeleton, settings.surface.subdivisions, fit.model.shape.subdivisions)
-    fit = on_surface(choose_views(fit, targets, facing, settings, turn), parts)
-    return optimise(fit, targets, settings.fit.schedule.shared, settings.fit.weights)[0]
+    for turn in track(range(settings.fit.rounds), "Shared model"):
+        fit = on_surface(choose_views(fit, targets, facing, settings, turn / 2), parts)
+        for photo, bones in swaps.items() if turn == settings.fit.rounds - 1 else ():
+            fit.poses.joints[photo] = fit.poses[[photo]].with_swapped(bones, fit.model.skeleton).joints[0]
+        fit, _ = optimise(fit, targets, settings.fit.schedule.shared, settings.fit.weights)
+    return fit
+
+
+def legs_named(skeleton: Skeleton, names: tuple[str, ...]) -> list[int]:
+    """The left bones of the legs whose names start with any of these."""
+    left = {skeleton.bones[leg[0]].name.lower(): leg for leg in skeleton.legs if skeleton.bones[leg[0]].side > 0}
+    for name in names:
+        if not any(leg.startswith(name) for leg in left):
+            raise Artic3dError(f"swap_legs: no leg's name starts with {name!r}; the legs start at {', '.join(left)}")
+    return [bone for name, leg in left.items() if name.startswith(names) for bone in leg]
 
 
 def with_skeleton(fit: Fit, skeleton: Skeleton, targets: Targets, settings: Settings) -> Fit:
@@ -86,3 +104,7 @@ def with_skeleton(fit: Fit, skeleton: Skeleton, targets: Targets, settings: Sett
 def fit_skin(fit: Fit, targets: Targets, settings: Settings) -> Fit:
     fit = on_surface(fit, fuse(fit.model.shape, settings.surface.triangles))
     return optimise(fit, targets, settings.fit.schedule.skin, settings.fit.weights)[0]
+
+
+def fit_own(fit: Fit, targets: Targets, settings: Settings) -> tuple[Fit, Tensor]:
+    return optimise(fit, targets, settings.fit.schedule.own, settings.fit.weights)

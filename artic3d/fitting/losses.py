@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from trimesh.graph import face_adjacency
 
-from artic3d.fit.targets import sample_crop
+from artic3d.fitting.targets import sample_crop
 from artic3d.model.pose import Poses
 from artic3d.model.shape import RestParts, Shape
 from artic3d.model.skeleton import Skeleton
@@ -17,6 +17,7 @@ from artic3d.render.raster import Raster
 from artic3d.render.shading import vertex_normals
 
 ZOOM_SIZE = 48
+SPILL = 0.6
 USUAL_ELEVATION = 0.12
 
 
@@ -25,10 +26,15 @@ def robust(squared: Tensor, knee: float) -> Tensor:
     return 2 * knee * ((squared + knee**2).sqrt() - knee)
 
 
+def _mismatch(raster: Raster, animal: Tensor, known: Tensor) -> Tensor:
+    """Masks lose legs in grass and shadow more often than they gain any, so spilling over costs less than falling short."""
+    return known * (SPILL + (1 - SPILL) * animal) * (raster.mask() - animal).square()
+
+
 def silhouette(raster: Raster, masks: Tensor) -> Tensor:
     """The squared error over the known pixels of (M, 2, S, S) masks, as a share of the animal's area."""
     animal, known = masks.unbind(1)
-    return (known * (raster.mask() - animal).square()).sum((1, 2)) / (animal.sum((1, 2)) + 0.02 * animal[0].numel())
+    return _mismatch(raster, animal, known).sum((1, 2)) / (animal.sum((1, 2)) + 0.02 * animal[0].numel())
 
 
 def zoomed_silhouette(crop: Tensor, surface: Surface, masks: Tensor, part: Tensor) -> Tensor:
@@ -42,7 +48,7 @@ def zoomed_silhouette(crop: Tensor, surface: Surface, masks: Tensor, part: Tenso
         animal, known = F.grid_sample(masks, grid, padding_mode="border", align_corners=False).unbind(1)
     scale = ZOOM_SIZE / 2 / reach
     raster = Raster.of(torch.addcmul(ZOOM_SIZE / 2 - F.pad(centre, (0, 0, 0, 1)) * scale, crop, scale).mT, surface.faces, ZOOM_SIZE)
-    return (known * (raster.mask() - animal).square()).mean((1, 2))
+    return _mismatch(raster, animal, known).mean((1, 2))
 
 
 def outside(points: Tensor, distances: Tensor) -> Tensor:
@@ -56,9 +62,13 @@ def camera(poses: Poses) -> Tensor:
     return ((elevation - USUAL_ELEVATION) / 0.25).square() + (roll / 0.1).square() + (poses.lens / 0.5).square()
 
 
-def pose(poses: Poses) -> Tensor:
-    """Heavy-tailed, so that the rest pose is the usual one, and not halfway between standing and lying."""
-    return robust(poses.joints.square(), 1.0).sum((1, 2))
+def pose(poses: Poses, skeleton: Skeleton) -> Tensor:
+    """Heavy-tailed, so that the rest pose is the usual one, and not halfway between standing and lying.
+
+    Legs that twist or swing sideways get no such mercy: a silhouette would gladly cross them.
+    """
+    legs = poses.joints[:, [bone for leg in skeleton.legs for bone in leg], 1:]
+    return robust(poses.joints.square(), 1.0).sum((1, 2)) + legs.square().sum((1, 2))
 
 
 def symmetry(poses: Poses, skeleton: Skeleton) -> Tensor:

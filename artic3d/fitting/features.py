@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from artic3d.fit.targets import Targets, sample_crop
+from artic3d.fitting.targets import Targets, sample_crop
 from artic3d.model.animal import Model
 from artic3d.model.sampling import farthest_first
 from artic3d.render.raster import Raster

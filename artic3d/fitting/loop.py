@@ -8,10 +8,10 @@ from torch import Tensor
 
 from artic3d.config import Phase, Weights
 from artic3d.errors import Artic3dError
-from artic3d.fit import losses
-from artic3d.fit.features import Matches, VertexFeatures, facing_camera, match_contour, match_tokens
-from artic3d.fit.ground import below_loss, find_ground, plane_loss
-from artic3d.fit.targets import Targets
+from artic3d.fitting import losses
+from artic3d.fitting.features import Matches, VertexFeatures, facing_camera, match_contour, match_tokens
+from artic3d.fitting.ground import below_loss, find_ground, plane_loss
+from artic3d.fitting.targets import Targets
 from artic3d.model.animal import Model, Posed
 from artic3d.model.pose import Poses
 from artic3d.model.shape import RestParts
@@ -106,7 +106,7 @@ class Objective:
             "semantic": lambda: pull(self.tokens, 0.08),
             "ground": bool(model.skeleton.legs) and grounded,
             "camera": lambda: losses.camera(poses),
-            "pose": lambda: losses.pose(poses),
+            "pose": lambda: losses.pose(poses, model.skeleton),
             "symmetry": lambda: losses.symmetry(poses, model.skeleton),
             "bones": "bones" in self.phase.free and (lambda: losses.bones(model.shape)),
             "proportions": self.own and (lambda: losses.proportions(model.shape, poses.photo)),

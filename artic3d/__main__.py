@@ -1,0 +1,3 @@
+from artic3d.cli import main
+
+main()

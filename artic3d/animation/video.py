@@ -1,0 +1,80 @@
+"""Rendering a clip, and writing it as MP4 or GIF."""
+
+import math
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import imageio_ffmpeg
+import numpy as np
+import torch
+from torch import Tensor
+
+from artic3d.animation.clip import FPS, Clip
+from artic3d.config import VideoSettings
+from artic3d.files import replacing
+from artic3d.model.camera import Camera
+from artic3d.model.rig import Rig
+from artic3d.render.ground import flattened, shadow
+from artic3d.render.raster import Raster
+from artic3d.render.shading import as_bytes, over, shrink, textured
+
+SKY, FLOOR = (0.96, 0.965, 0.975), (0.86, 0.865, 0.86)
+SUFFIXES = (".mp4", ".gif")
+SAMPLES = 2
+
+
+class Stage:
+    """A clip before a fixed camera, on a chequered floor that moves at the clip's speed."""
+
+    def __init__(self, rig: Rig, clip: Clip, settings: VideoSettings) -> None:
+        self.rig, self.clip, self.size = rig, clip, settings.size // 2 * 2
+        self.vertices = clip.vertices(rig)[: -1 if clip.loops else None]
+        angles = math.radians(settings.azimuth), math.radians(settings.elevation)
+        self.camera = Camera.framing(self.vertices[:, ::5], *angles, (self.size, self.size), 0.84)
+        self.ground, self.near = floor_points(self.camera, rig.floor, self.size, self.size)
+        self.near = self.near * (-(self.ground / 1.5).square().sum(-1, keepdim=True)).exp()
+        # One cycle moves the floor by whole squares, so the loop closes.
+        self.tile = clip.speed * float(clip.times[-1]) or 0.5
+
+    def __len__(self) -> int:
+        return len(self.vertices)
+
+    def raster(self, frame: int, samples: int = 1) -> Raster:
+        return Raster.of(self.camera.pixels(self.vertices[frame, None]) * samples, self.rig.surface.faces, self.size * samples)
+
+    def backdrop(self, frame: int) -> Tensor:
+        waves = (2 * math.pi / self.tile * (self.ground + torch.tensor([0, self.clip.speed * frame / FPS]))).sin()
+        floor = torch.tensor(FLOOR) + 0.035 * (12 * waves).clamp(-1, 1).prod(-1, keepdim=True)
+        flat = self.camera.pixels(flattened(self.vertices[frame, None], self.rig.floor))
+        darkness = shadow(flat, self.rig.surface.faces, self.size, self.size)[0]
+        return torch.lerp(torch.tensor(SKY), floor, self.near) * (1 - 0.33 * darkness)
+
+    def frames(self, texture: Tensor) -> Iterator[Tensor]:
+        """(size, size, 3) from 0 to 1, under an 8-bit texture."""
+        colours = texture / 255
+        for frame in range(len(self)):
+            animal = textured(self.raster(frame, SAMPLES), self.rig.surface.uvs, colours, relief=0.55)
+            yield over(shrink(animal, SAMPLES)[0], self.backdrop(frame))
+
+
+def floor_points(camera: Camera, floor: float, height: int, width: int) -> tuple[Tensor, Tensor]:
+    """(H, W, 2) x and z where each pixel's ray meets the floor, and (H, W, 1) whether it does."""
+    pixels = torch.stack(torch.meshgrid(torch.arange(width), torch.arange(height), indexing="xy"), -1) + 0.5
+    rays = torch.nn.functional.pad((pixels - camera.centre) / camera.scale * camera.perspective, (0, 1), value=1.0) @ camera.rotation
+    eye = -camera.rotation[2] / camera.perspective
+    along = ((floor - eye[1]) / rays[..., 1:2]).nan_to_num(0, 0, 0)
+    return (eye + along * rays)[..., [0, 2]], (along > 0).float()
+
+
+def write_video(frames: Iterable[Tensor], size: tuple[int, int], path: Path) -> None:
+    gif = path.suffix.lower() == ".gif"
+    options = {"codec": "gif", "pix_fmt_out": "pal8", "quality": None} if gif else {"quality": 7}
+    extra = ["-vf", "split[a][b];[a]palettegen[p];[b][p]paletteuse=dither=bayer:bayer_scale=4"] if gif else ["-preset", "veryfast"]
+    with replacing(path) as partial:
+        writer = imageio_ffmpeg.write_frames(partial, size, fps=FPS, macro_block_size=1, output_params=extra, **options)
+        writer.send(None)
+        try:
+            for frame in frames:
+                writer.send(np.ascontiguousarray(as_bytes(frame).numpy()))
+        finally:
+            writer.close()

@@ -1,0 +1,94 @@
+"""An ensemble: its photos, its species' name, and all that the user says about them."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from artic3d.config import read_yaml
+from artic3d.data.hints import check_hints, parse_box, with_boxes, with_masks
+from artic3d.data.photos import FACINGS, Photo, find_photos, named
+from artic3d.errors import Artic3dError
+from artic3d.model.skeleton import Skeleton, read_skeleton
+
+PATH_KEYS = ("photos", "boxes", "masks", "skeleton", "annotations")
+KEYS = (*PATH_KEYS, "name", "reference", "corrections")
+CORRECTIONS = ("leave_out", "box", "facing", "swap_legs")
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    title: str  # for people and for folder names
+    name: str | None  # the species, if the user gave it
+    photos: list[Photo]
+    skeleton: Skeleton | None = None
+    skeleton_file: Path | None = None
+    reference: str | None = None  # a photo's id
+
+
+def describe(source: Path) -> dict[str, Any]:
+    """What an ensemble's YAML says, with its paths made relative to here. A folder is an ensemble of its photos."""
+    if source.suffix.lower() not in (".yaml", ".yml") or source.is_dir():
+        return {"photos": source}
+    entries = {key: value for key, value in read_yaml(source, text=True).items() if value not in ("", "null", "~")}
+    if unknown := set(entries) - set(KEYS):
+        raise Artic3dError(f"{source}: unknown key {unknown.pop()}; the keys are {', '.join(KEYS)}")
+    if "photos" not in entries:
+        raise Artic3dError(f"{source}: `photos` must name the folder of photos")
+    if nested := [key for key, value in entries.items() if not isinstance(value, dict if key == "corrections" else str)]:
+        raise Artic3dError(f"{source}: `{nested[0]}` must be {'a map of photos' if nested[0] == 'corrections' else 'text'}")
+    return entries | {key: source.parent / Path(entries[key]).expanduser() for key in PATH_KEYS if key in entries}
+
+
+def load_ensemble(source: Path, **options: Any) -> Ensemble:
+    """Options that are not None take the place of the YAML's keys."""
+    entries = describe(source) | {key: value for key, value in options.items() if value is not None}
+    photos = find_photos(entries["photos"])
+    if "masks" in entries:
+        folder = Path(entries["masks"])
+        if folder.resolve() == entries["photos"].resolve():
+            raise Artic3dError(f"the masks need a folder of their own, not {folder}")
+        if entries["photos"].resolve() in folder.resolve().parents:
+            photos = find_photos(entries["photos"], without=folder)
+        photos = with_masks(photos, folder)
+    if "boxes" in entries:
+        photos = with_boxes(photos, Path(entries["boxes"]))
+
+    corrected: dict[str, Photo | None] = {photo.id: photo for photo in photos}
+    for key, changes in entries.get("corrections", {}).items():
+        try:
+            photo = named(photos, key)
+            corrected[photo.id] = _corrected(photo, changes)
+        except Artic3dError as error:
+            raise Artic3dError(f"{source}, corrections, {key}: {error}") from error
+    photos = [photo for photo in corrected.values() if photo]
+    for photo in photos:
+        check_hints(photo)
+
+    file = Path(entries["skeleton"]) if "skeleton" in entries else None
+    reference = named(photos, str(entries["reference"])).id if "reference" in entries else None
+    place = source.resolve()
+    title = entries.get("name") or (place.stem if place.is_file() else place.parent.name if place.name == "photos" else place.name)
+    return Ensemble(title, entries.get("name"), photos, read_skeleton(file) if file else None, file, reference)
+
+
+def _corrected(photo: Photo, changes: Any) -> Photo | None:
+    if not isinstance(changes, dict) or not set(changes) <= set(CORRECTIONS):
+        raise Artic3dError(f"the corrections are {', '.join(CORRECTIONS)}")
+    if _yes(changes.get("leave_out", "no"), "leave_out"):
+        return None
+    if "box" in changes:
+        photo = replace(photo, box=parse_box(changes["box"], "box"))
+    if "facing" in changes:
+        if (facing := str(changes["facing"]).lower()) not in FACINGS:
+            raise Artic3dError(f"facing is one of {', '.join(FACINGS)}")
+        photo = replace(photo, facing=facing)
+    swap = changes.get("swap_legs", "no")
+    if isinstance(swap, list):
+        return replace(photo, swap_legs=tuple(str(name).lower() for name in swap))
+    return replace(photo, swap_legs=("",) if _yes(swap, "swap_legs") else ())
+
+
+def _yes(value: Any, key: str) -> bool:
+    if (word := str(value).lower()) not in ("true", "yes", "false", "no"):
+        raise Artic3dError(f"{key} is true or false{', or a list of legs' * (key == 'swap_legs')}, not {value}")
+    return word in ("true", "yes")

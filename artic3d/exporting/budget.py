@@ -1,0 +1,75 @@
+"""The same animals with fewer triangles."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+from torch import Tensor
+
+from artic3d.errors import Artic3dError
+from artic3d.model.rig import Rig
+from artic3d.model.surface import INFLUENCES, Surface
+from artic3d.render.shading import vertex_normals
+from artic3d.skin.fuse import strongest, unwrap
+from artic3d.skin.remesh import averaging, mirrored, remesh
+from artic3d.texture.atlas import Atlas
+
+FEWEST_TRIANGLES = 600
+
+
+class Reduction:
+    """One coarser skin for the whole ensemble, made on the species' shape. It has an atlas of its own."""
+
+    def __init__(self, species: Rig, triangles: int, texture_size: int) -> None:
+        old = species.surface
+        if triangles < FEWEST_TRIANGLES:
+            raise Artic3dError(f"--triangles must be at least {FEWEST_TRIANGLES}")
+        if not old.fused:
+            raise Artic3dError("--triangles needs a fused skin; for rigid parts, fit with a lower surface.subdivisions")
+        vertices, faces, mirror = (torch.tensor(array) for array in _coarsen(species, triangles))
+        vertices = vertices.float()
+
+        # The old texels are a dense sample of the old surface. Normals in the key keep a thin ear's sides apart.
+        def keys(points: Tensor, corners: Tensor) -> Tensor:
+            return torch.cat([points, 0.01 * vertex_normals(points, corners)], 1)
+
+        self.source = Atlas(old, texture_size)
+        tree = KDTree(self.source.spread(keys(species.vertices, old.faces)).numpy(), balanced_tree=False)
+        self.anchors = torch.tensor(tree.query(keys(vertices, faces).numpy())[1])
+        table = self.source.spread(old.weight_table.T, self.anchors)
+        bones, weights = (torch.tensor(array) for array in strongest(table.numpy(), INFLUENCES))
+        nearest = self.source.corners[self.anchors, self.source.weights[self.anchors].argmax(1)]
+        uvs = torch.tensor(unwrap(vertices.numpy(), faces.numpy()))
+        self.surface = Surface(faces, uvs, bones, weights, old.taps[nearest], old.tap_weights[nearest], old.lift[nearest], mirror)
+        self.lift = vertices - self.source.spread(species.vertices, self.anchors)
+
+        target = Atlas(self.surface, texture_size)
+        found = tree.query(target.spread(keys(vertices, faces)).numpy(), eps=0.2, workers=-1)[1]
+        self.texel = self.source.pixels[torch.tensor(found)][target.nearest]
+
+    def rig(self, rig: Rig) -> Rig:
+        return replace(rig, surface=self.surface, vertices=self.source.spread(rig.vertices, self.anchors) + self.lift)
+
+    def morphs(self, morphs: Tensor) -> Tensor:
+        return self.source.spread(morphs.transpose(0, 1).flatten(1), self.anchors).unflatten(1, (-1, 3)).transpose(0, 1)
+
+    def texture(self, colours: Tensor) -> Tensor:
+        return colours.flatten(0, 1)[self.texel]
+
+
+def _coarsen(rig: Rig, triangles: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A fused skin lists its left half first."""
+    faces = rig.surface.faces[: len(rig.surface.faces) // 2].numpy()
+    vertices = rig.vertices[: faces.max() + 1].double().numpy()
+    rim = rig.surface.mirror[: len(vertices)].numpy() == np.arange(len(vertices))
+    vertices[:, 0] = np.where(rim, 0, vertices[:, 0].clip(1e-4))
+    edges = np.linalg.norm(vertices[faces] - vertices[np.roll(faces, 1, 1)], axis=2).ravel()
+    sizes = averaging(faces, len(vertices)) @ (np.bincount(faces.ravel(), edges) / np.bincount(faces.ravel()))
+    half, growth = (vertices, faces), (2 * len(faces) / triangles) ** 0.5
+    for _ in range(12):
+        half = remesh(vertices, faces, sizes * growth)
+        if 2 * len(half[1]) <= triangles:
+            return mirrored(*half)
+        growth *= 1.02 * (2 * len(half[1]) / triangles) ** 0.5
+    raise Artic3dError(f"this animal's limbs need at least {2 * len(half[1])} triangles")

@@ -1,0 +1,125 @@
+"""Skinned, textured, animated glTF 2.0 in one binary file."""
+
+from typing import Any
+
+import numpy as np
+import pygltflib as gltf
+import roma
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from artic3d.animation.clip import Clip
+from artic3d.model.rig import Rig
+from artic3d.model.shape import across_of, bone_axes
+from artic3d.render.shading import vertex_normals
+
+COMPONENTS = {"float32": gltf.FLOAT, "uint8": gltf.UNSIGNED_BYTE, "uint16": gltf.UNSIGNED_SHORT, "uint32": gltf.UNSIGNED_INT}
+TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
+ROOT = 1  # the node of the joint on the ground; the mesh comes before it, and the bones after
+
+
+class _Document:
+    def __init__(self) -> None:
+        self.tree, self.blob = gltf.GLTF2(asset=gltf.Asset(generator="artic3d")), bytearray()
+
+    def view(self, data: bytes, target: int | None = None) -> int:
+        self.tree.bufferViews.append(gltf.BufferView(buffer=0, byteOffset=len(self.blob), byteLength=len(data), target=target))
+        self.blob += data + bytes(-len(data) % 4)
+        return len(self.tree.bufferViews) - 1
+
+    def accessor(self, values: Tensor, dtype: str = "float32", target: int | None = None, bounded: bool = False) -> int:
+        array = np.ascontiguousarray(values.reshape(len(values), -1).numpy(), dtype)
+        bounds = {"min": array.min(0).tolist(), "max": array.max(0).tolist()} if bounded else {}
+        view = self.view(array.tobytes(), target)
+        self.tree.accessors.append(
+            gltf.Accessor(bufferView=view, componentType=COMPONENTS[dtype], count=len(array), type=TYPES[array.shape[1]], **bounds)
+        )
+        return len(self.tree.accessors) - 1
+
+
+def ground_offset(rig: Rig) -> Tensor:
+    """From the model's frame to the file's, where the animal stands on y = 0."""
+    return torch.tensor([0, -rig.floor, 0])
+
+
+def glb(name: str, rig: Rig, jpeg: bytes, clips: dict[str, Clip], extras: dict[str, Any], morphs: Tensor | None = None) -> bytes:
+    """`morphs` are (M, V, 3) offsets of the rest shape."""
+    document = _Document()
+    tree = document.tree
+    tree.meshes = [_mesh(document, name, rig, morphs)]
+    tree.images = [gltf.Image(name=name, bufferView=document.view(jpeg), mimeType="image/jpeg")]
+    tree.samplers = [gltf.Sampler(magFilter=gltf.LINEAR, minFilter=gltf.LINEAR_MIPMAP_LINEAR, wrapS=gltf.CLAMP_TO_EDGE, wrapT=gltf.CLAMP_TO_EDGE)]
+    tree.textures = [gltf.Texture(source=0, sampler=0)]
+    matte = gltf.PbrMetallicRoughness(baseColorTexture=gltf.TextureInfo(index=0), metallicFactor=0.0, roughnessFactor=0.9)
+    tree.materials = [gltf.Material(name="coat", pbrMetallicRoughness=matte, alphaCutoff=None)]
+
+    # Each joint's y axis runs along its bone, as Blender draws bones.
+    parents = torch.tensor(rig.skeleton.parents) + 1
+    vectors = rig.ends - rig.starts
+    axes = torch.cat([torch.eye(3)[None], bone_axes(vectors, across_of(vectors))])
+    places = F.pad(rig.starts + ground_offset(rig), (0, 0, 1, 0))
+    offsets = (axes[parents].mT @ (places[1:] - places[parents])[..., None])[..., 0]
+
+    def local(rotations: Tensor) -> Tensor:
+        """(K, B, 4) quaternions, each on the same side as the one before, so that players take the short way."""
+        quaternions = F.normalize(roma.rotmat_to_unitquat(axes[parents].mT @ rotations @ axes[1:]), dim=-1)
+        flips = torch.where((quaternions[1:] * quaternions[:-1]).sum(-1, keepdim=True) < 0, -1.0, 1.0).cumprod(0)
+        return torch.cat([quaternions[:1], quaternions[1:] * flips])
+
+    tree.nodes = [gltf.Node(name=name, mesh=0, skin=0, extras=extras), gltf.Node(name="root")]
+    for bone, parent, offset, rotation in zip(rig.skeleton.bones, parents.tolist(), offsets, local(rig.at_rest())[0]):
+        tree.nodes[ROOT + parent].children.append(len(tree.nodes))
+        tree.nodes.append(gltf.Node(name=bone.name, translation=offset.tolist(), rotation=rotation.tolist()))
+    inverse = torch.eye(4).repeat(len(axes), 1, 1)
+    inverse[:, :3] = torch.cat([axes.mT, -axes.mT @ places[..., None]], 2)
+    joints = list(range(ROOT, len(tree.nodes)))
+    tree.skins = [gltf.Skin(name="armature", joints=joints, skeleton=ROOT, inverseBindMatrices=document.accessor(inverse.mT))]
+    tree.scenes, tree.scene = [gltf.Scene(nodes=[0, ROOT])], 0
+
+    for title, clip in clips.items():
+        times = document.accessor(clip.times, bounded=True)
+        travel = clip.shifts * torch.tensor([1, 0, 1])  # goes to the root, where game engines look for root motion
+        tracks = [(ROOT, "translation", travel), (ROOT + 1, "translation", offsets[0] + clip.shifts - travel)]
+        tracks += [(joint, "rotation", values) for joint, values in zip(joints[1:], local(clip.rotations).unbind(1))]
+        tree.animations.append(
+            gltf.Animation(
+                name=title,
+                samplers=[gltf.AnimationSampler(input=times, output=document.accessor(values)) for _, _, values in tracks],
+                channels=[
+                    gltf.AnimationChannel(sampler=n, target=gltf.AnimationChannelTarget(node=node, path=path))
+                    for n, (node, path, _) in enumerate(tracks)
+                ],
+                extras={"loops": clip.loops, "speed": clip.speed},
+            )
+        )
+    tree.buffers = [gltf.Buffer(byteLength=len(document.blob))]
+    tree.set_binary_blob(bytes(document.blob))
+    return b"".join(tree.save_to_bytes())
+
+
+def _mesh(document: _Document, name: str, rig: Rig, morphs: Tensor | None) -> gltf.Mesh:
+    """glTF has one UV a vertex, so vertices are split along the atlas's seams."""
+    surface = rig.surface
+    source, uvs, corners = surface.split
+    normals = vertex_normals(rig.vertices, surface.faces)
+
+    def column(values: Tensor, dtype: str = "float32", bounded: bool = False) -> int:
+        return document.accessor(values[source], dtype, gltf.ARRAY_BUFFER, bounded)
+
+    attributes = gltf.Attributes(
+        POSITION=column(rig.vertices + ground_offset(rig), bounded=True),
+        NORMAL=column(normals),
+        TEXCOORD_0=document.accessor(uvs, target=gltf.ARRAY_BUFFER),
+        JOINTS_0=column(torch.where(surface.weights > 0, surface.bones + 1, 0), "uint8"),
+        WEIGHTS_0=column(surface.weights),
+    )
+    indices = document.accessor(corners.flatten(), "uint16" if len(source) < 2**16 - 1 else "uint32", gltf.ELEMENT_ARRAY_BUFFER)
+    mesh = gltf.Mesh(name=name, primitives=[gltf.Primitive(attributes=attributes, indices=indices, material=0)])
+    if morphs is not None and len(morphs):
+        mesh.primitives[0].targets = [
+            {"POSITION": column(morph, bounded=True), "NORMAL": column(vertex_normals(rig.vertices + morph, surface.faces) - normals)}
+            for morph in morphs
+        ]
+        mesh.weights, mesh.extras = [0.0] * len(morphs), {"targetNames": [f"shape_{n + 1}" for n in range(len(morphs))]}
+    return mesh

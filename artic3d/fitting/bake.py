@@ -1,0 +1,69 @@
+"""From the optimiser's parameters to finished animals."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from artic3d.fitting.loop import Fit
+from artic3d.model.camera import Camera
+from artic3d.model.pose import joint_rotations
+from artic3d.model.rig import Animal, Rig, pitched
+from artic3d.model.shape import RestParts
+from artic3d.perception.observations import Observations
+from artic3d.render.raster import Raster
+
+POOR_IOU, POOR_COST, CUT_OFF = 0.75, 3.5, 0.25
+STEEPEST = 0.3  # the most that the rest pose is pitched to bring all its feet down
+
+
+@torch.no_grad()
+def species_rig(fit: Fit) -> Rig:
+    return _rigs(fit, fit.model.shape())[0][0]
+
+
+@torch.no_grad()
+def animals(fit: Fit, seen: Observations, costs: Tensor, usual: Tensor) -> list[Animal]:
+    """`costs` are these photos' final costs, and `usual` those of the ensemble that they are judged against."""
+    poses, size = fit.poses, seen.masks.shape[-1]
+    rotations = joint_rotations(poses.joints, fit.model.axes).cpu()
+    views = (poses.camera_from_model(), poses.perspective, poses.zoom.exp(), poses.shift)
+    oddness = (costs - usual.median()) / (1.5 * (usual - usual.median()).abs().median() + 0.05 * usual.median())
+    result = []
+    for n, (rig, level) in enumerate(_rigs(fit, fit.model.shape(poses.photo, detail=True))):
+        # The rest pose was turned about the root joint, so the same pose is now: turn back, then as before.
+        turned = level @ rotations[n] @ level.T
+        turned[0] = rotations[n, 0] @ level.T
+        crop = seen.crops[n]
+        rotation, perspective, zoom, shift = (values[n].cpu() for values in views)
+        camera = Camera(rotation, perspective, zoom * crop.side / 2, torch.tensor([crop.left, crop.top]) + (shift + 1) * crop.side / 2)
+        animal = Animal(seen.ids[n], rig, turned, camera, crop, 0.0)
+
+        pixels = animal.in_crop(size)
+        ours = Raster.of(pixels[None], rig.surface.faces, size).mask()[0].bool() & seen.known[n]
+        iou = float((ours & seen.masks[n]).sum() / (ours | seen.masks[n]).sum())
+        xy = animal.in_photo()[:, :2]
+        unseen = float(((xy < 0) | (xy > torch.tensor([crop.width, crop.height]))).any(1).float().mean())
+        faults = {
+            f"its outline agrees with the mask by only {iou:.0%}": iou < POOR_IOU,
+            "it matches the shared model far worse than the other photos do": oddness[n] > POOR_COST,
+            f"{unseen:.0%} of it lies outside the photo": unseen > CUT_OFF,
+        }
+        result.append(replace(animal, iou=round(iou, 4), faults=[text for text, holds in faults.items() if holds]))
+    return result
+
+
+def _rigs(fit: Fit, rest: RestParts) -> list[tuple[Rig, Tensor]]:
+    """Each rest shape, pitched until its fore and hind feet stand level, and that rotation."""
+    skeleton, surface = fit.model.skeleton, fit.model.surface.to(torch.device("cpu"))
+    rigs = []
+    for points in zip(fit.model.surface.vertices(rest).mT.cpu(), rest.starts.cpu(), rest.ends.cpu()):
+        rig = Rig(skeleton, surface, *points)
+        angles = torch.linspace(-STEEPEST, STEEPEST, 241)
+        unevenness = 1e-3 * angles.abs()
+        if len(skeleton.legs) > 2:
+            soles = torch.stack([(pitched(angles)[:, 1] @ rig.vertices[rig.foot(leg)].T).amin(1) for leg in skeleton.legs])
+            unevenness += soles.amax(0) - soles.amin(0)
+        level, root = pitched(angles[unevenness.argmin()]), rig.starts[0]
+        rigs.append((Rig(skeleton, surface, *((p - root) @ level.T + root for p in points)), level))
+    return rigs

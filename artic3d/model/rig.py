@@ -1,0 +1,75 @@
+"""Finished animals, as plain arrays that need no MLP: what is stored, painted, animated and exported."""
+
+from dataclasses import dataclass, field
+
+import roma
+import torch
+from torch import Tensor
+
+from artic3d.data.crops import Crop
+from artic3d.model.camera import Camera
+from artic3d.model.skeleton import Skeleton
+from artic3d.model.skinning import posed_from_rest, skin
+from artic3d.model.surface import Surface
+
+
+@dataclass(frozen=True)
+class Rig:
+    """One animal at rest. The skeleton gives names, parents and roles; the joints are the animal's own."""
+
+    skeleton: Skeleton
+    surface: Surface
+    vertices: Tensor  # (V, 3)
+    starts: Tensor  # (B, 3)
+    ends: Tensor  # (B, 3)
+
+    def at_rest(self, frames: int = 1) -> Tensor:
+        """(frames, B, 3, 3) rotations."""
+        return torch.eye(3).repeat(frames, len(self.skeleton), 1, 1)
+
+    def transforms(self, rotations: Tensor) -> Tensor:
+        return posed_from_rest(rotations, self.starts[None], self.skeleton.parents)
+
+    def posed(self, rotations: Tensor) -> Tensor:
+        """(K, V, 3) from (K, B, 3, 3) rotations about the model's axes, each relative to the bone's parent."""
+        return skin(self.vertices.T[None], self.surface.weight_table, self.transforms(rotations)).mT
+
+    @property
+    def floor(self) -> float:
+        """The height of the ground at rest."""
+        return float(self.vertices[:, 1].min())
+
+    def foot(self, leg: list[int]) -> Tensor:
+        """The vertices that mostly follow the lower half of this leg."""
+        share = self.surface.weight_table[leg[len(leg) // 2 :]].sum(0)
+        return (share >= 0.6 * share.max()).nonzero()[:, 0]
+
+
+@dataclass(frozen=True)
+class Animal:
+    """The animal of one photo."""
+
+    id: str
+    rig: Rig
+    rotations: Tensor  # (B, 3, 3), the photo's pose
+    camera: Camera  # into pixels of the upright photo
+    crop: Crop
+    iou: float  # of its silhouette with the mask that it was fitted to
+    faults: list[str] = field(default_factory=list)  # why the fit is poor, if it is
+
+    def posed(self) -> Tensor:
+        """(V, 3) in the model's frame."""
+        return self.rig.posed(self.rotations[None])[0]
+
+    def in_photo(self) -> Tensor:
+        """(V, 3): x and y in pixels of the upright photo, and depth in pixels at the animal's own distance."""
+        return self.camera.with_depth(self.posed())
+
+    def in_crop(self, size: int) -> Tensor:
+        """(V, 3) for the renderer."""
+        return self.camera.into(self.crop, size).pixels(self.posed())
+
+
+def pitched(angles: Tensor) -> Tensor:
+    """(..., 3, 3) rotations about the animal's left. A positive angle lowers the nose."""
+    return roma.rotvec_to_rotmat(torch.nn.functional.pad(angles[..., None], (0, 2)))

@@ -1,0 +1,22 @@
+"""The ground under an animal, and its shadow."""
+
+import torch
+from scipy import ndimage
+from torch import Tensor
+
+from artic3d.render.raster import Raster
+
+SUN = (0.25, 1.0, 0.2)
+
+
+def shadow(pixels: Tensor, faces: Tensor, height: int, width: int) -> Tensor:
+    """(N, H, W, 1) darkness, from (N, V, 3) pixels of meshes that were `flattened` onto the ground."""
+    both_sides = torch.cat([faces, faces.flip(1)])
+    hard = Raster.of(pixels / 2, both_sides, height // 2, width // 2).mask().numpy()
+    soft = torch.tensor(ndimage.gaussian_filter(hard, (0, height / 260, height / 160)))
+    return torch.nn.functional.interpolate(soft[:, None], (height, width), mode="bilinear").permute(0, 2, 3, 1)
+
+
+def flattened(points: Tensor, floor: float) -> Tensor:
+    """Where the sun throws (..., 3) points."""
+    return points - (points[..., 1:2] - floor) * points.new_tensor(SUN)

@@ -1,0 +1,1 @@
+"""The page that a fit leaves, and the picture of each stage."""

@@ -1,0 +1,96 @@
+"""A picture of each stage's result."""
+
+import colorsys
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from PIL import Image, ImageDraw
+from torch import Tensor
+
+from artic3d.fitting.loop import Fit
+from artic3d.model.camera import Camera
+from artic3d.model.rig import Animal, Rig
+from artic3d.model.skeleton import Skeleton
+from artic3d.model.surface import Surface
+from artic3d.perception.observations import Observations
+from artic3d.render.raster import Raster
+from artic3d.render.shading import as_bytes, over, shade, shrink, textured
+
+TILE, PAPER = 192, 0.96
+MOST_TILES = 60
+HUES = {"body": 0.12, "head": 0.02, "leg": 0.36, "tail": 0.58, "other": 0.15}
+RIGHT_LEG_HUE = 0.78
+
+
+def bone_colours(skeleton: Skeleton) -> Tensor:
+    """(B, 3): a hue a role, with the right legs apart from the left, and neighbours light and dark in turn."""
+    colours = []
+    for bone, depth in zip(skeleton.bones, skeleton.lineage.sum(1)):
+        hue = RIGHT_LEG_HUE if bone.role == "leg" and bone.side < 0 else HUES[bone.role]
+        colours.append(colorsys.hsv_to_rgb(hue, 0.12 if bone.role == "body" else 0.65, 1 - 0.22 * (depth % 2)))
+    return torch.tensor(colours, dtype=torch.float32)
+
+
+def parts(vertices: Tensor, skeleton: Skeleton, surface: Surface) -> Tensor:
+    """(TILE, TILE, 4) of (V, 3) pixels, coloured by bone."""
+    table = surface.weight_table.cpu()
+    return shade(vertices[None].cpu(), surface.faces.cpu(), table.T @ bone_colours(skeleton)[: len(table)], TILE)[0]
+
+
+def resized(image: Tensor, mode: str = "bilinear") -> Tensor:
+    return F.interpolate(image.float().permute(2, 0, 1)[None], TILE, mode=mode, antialias=mode == "bilinear")[0].permute(1, 2, 0)
+
+
+def photo(seen: Observations, n: int) -> Tensor:
+    return resized(torch.where(seen.known[n, ..., None], seen.images[n] / 255, PAPER))
+
+
+def mask(seen: Observations, n: int) -> Tensor:
+    return torch.lerp(0.25 * photo(seen, n) + torch.tensor([0.05, 0.1, 0.4]), photo(seen, n), resized(seen.masks[n, ..., None]))
+
+
+def clusters(seen: Observations, n: int) -> Tensor:
+    palette = torch.tensor([colorsys.hsv_to_rgb(k * 0.618 % 1, 0.6, 1 - 0.25 * (k % 2)) for k in range(20)])
+    return torch.lerp(torch.tensor(PAPER), resized(palette[seen.clusters[n].long()], "nearest-exact"), resized(seen.masks[n, ..., None]))
+
+
+def overlay(seen: Observations, n: int, animal: Animal) -> Tensor:
+    return over(0.8 * parts(animal.in_crop(TILE), animal.rig.skeleton, animal.rig.surface), photo(seen, n))
+
+
+def painted(rig: Rig, vertices: Tensor, texture: Tensor, azimuth: float, elevation: float = 0.2, size: int = TILE) -> Tensor:
+    camera = Camera.framing(vertices, azimuth, elevation, (2 * size, 2 * size), 0.92)
+    raster = Raster.of(camera.pixels(vertices)[None], rig.surface.faces, 2 * size)
+    return over(shrink(textured(raster, rig.surface.uvs, texture / 255, relief=0.55), 2)[0], PAPER)
+
+
+def sheet(tiles: list[Tensor], across: int = 8) -> Tensor:
+    across = min(across, len(tiles))
+    tiles = tiles + [torch.ones_like(tiles[0])] * (-len(tiles) % across)
+    return as_bytes(torch.cat([torch.cat(tiles[start : start + across], 1) for start in range(0, len(tiles), across)]))
+
+
+def perception_sheet(seen: Observations) -> Tensor:
+    return sheet([tile(seen, n) for n in range(min(len(seen), MOST_TILES)) for tile in (mask, clusters)])
+
+
+def fit_tiles(fit: Fit, seen: Observations) -> list[Tensor]:
+    """The shared shape over each photo."""
+    poses = fit.poses[:MOST_TILES]
+    pixels = fit.model.pose(fit.model.shape(poses.photo), poses).pixels(TILE)
+    return [over(0.85 * parts(v, fit.model.skeleton, fit.model.surface), photo(seen, n)) for v, n in zip(pixels, poses.photo.tolist())]
+
+
+def rest_tiles(rig: Rig) -> list[Tensor]:
+    """From the side, the front quarter, the front and above, with the bones drawn in."""
+    tiles = []
+    for azimuth, elevation in ((1.57, 0.0), (0.8, 0.2), (0.0, 0.0), (1.57, 1.5)):
+        camera = Camera.framing(rig.vertices, azimuth, elevation, (TILE, TILE))
+        image = Image.fromarray(as_bytes(over(parts(camera.pixels(rig.vertices), rig.skeleton, rig.surface), PAPER)).numpy())
+        pen = ImageDraw.Draw(image)
+        for start, end in zip(camera.pixels(rig.starts)[:, :2].tolist(), camera.pixels(rig.ends)[:, :2].tolist()):
+            pen.line([*start, *end], "black")
+            pen.circle(start, 1.5, "white", "black")
+        tiles.append(torch.tensor(np.asarray(image)) / 255)
+    return tiles

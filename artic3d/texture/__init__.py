@@ -1,0 +1,1 @@
+"""Painting each animal from the photos."""

@@ -1,0 +1,113 @@
+"""A whole texture for each animal: from its photo, then its other side, then the ensemble's other photos."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy import sparse
+from scipy.sparse.linalg import splu
+from torch import Tensor
+
+from artic3d.model.rig import Animal
+from artic3d.render.raster import Raster
+from artic3d.render.shading import as_bytes, sample, uv_image
+from artic3d.skin.remesh import adjacency
+from artic3d.texture.atlas import Atlas
+from artic3d.texture.views import View, ramp
+
+DONORS = 3
+DARK = 0.06  # added before colours are divided, so that black does not blow up
+OWN, MIRRORED, CONTINUED, BORROWED = 1.0, 0.7, 0.4, 0.25  # the confidence of a texel from each source
+REFINING_STEPS = 2
+
+
+@dataclass(frozen=True)
+class Texture:
+    colours: Tensor  # (S, S, 3) uint8
+    confidence: Tensor  # (S, S) uint8: 255 where the photo shows the texel squarely, 0 where it is a guess
+
+
+class Painter:
+    def __init__(self, animals: list[Animal], views: list[tuple[View, View]], size: int) -> None:
+        self.animals, self.views = animals, views
+        surface = animals[0].rig.surface
+        self.atlas, self.twins = Atlas(surface, size), surface.mirror
+        links = adjacency(surface.faces.numpy(), len(surface))
+        self.laplacian = sparse.diags_array(links.sum(1)) - links
+        self.trust = torch.stack([direct.trust.maximum(direct.trust[self.twins]) for direct, _ in views])
+        self.tones = torch.stack([self._both_sides(direct) for direct, _ in views])
+        self.worth = torch.tensor([animal.iou**2 * (0.3 if animal.faults else 1) for animal in animals])
+
+    def paint(self, n: int) -> Texture:
+        direct, continued = self.views[n]
+        layers = [(direct, OWN), (direct.mirrored(self.twins), MIRRORED)]
+        layers += [(continued, CONTINUED), (continued.mirrored(self.twins), CONTINUED)]
+        for donor in self._donors(n):
+            theirs = self.views[donor][0]
+            layers += [(theirs, BORROWED), (theirs.mirrored(self.twins), BORROWED)]
+
+        # Each layer shows through what those before it leave open. Its broad colour is matched to theirs where
+        # they overlap, and that correction spreads smoothly from there, so no seam shows.
+        texels, open_texels = torch.zeros(len(self.atlas), 4), torch.ones(len(self.atlas))
+        tone, covered = torch.zeros_like(direct.tone), torch.zeros_like(direct.trust)
+        for view, confidence in layers:
+            gain = torch.ones_like(tone)
+            if confidence in (MIRRORED, BORROWED):
+                ratio = ((tone / covered[:, None].clamp_min(1e-3) + DARK) / (view.tone + DARK)).log()
+                gain = self._diffuse(ratio, covered * view.trust, 0.15).exp()
+            share = ramp(self.atlas.spread(view.trust[:, None])[:, 0], 0.15, 0.85) * open_texels
+            used = (share > 0.004).nonzero()[:, 0]
+            places, gains = self.atlas.spread(torch.cat([view.places, gain], 1), used).split([2, 3], 1)
+            colours = (sample(view.image / 255, places) + DARK) * gains - DARK
+            texels.index_add_(0, used, F.pad(colours, (0, 1), value=confidence) * share[used, None])
+            open_texels.index_add_(0, used, -share[used])
+            fresh = view.trust * (1 - covered)
+            tone, covered = tone + fresh[:, None] * ((view.tone + DARK) * gain - DARK), covered + fresh
+        rest = self._diffuse(tone / covered[:, None].clamp_min(1e-3), covered, 3.0)
+        texels[:, :3] += self.atlas.spread(rest) * open_texels[:, None]
+        colours = self._refine(self.animals[n], direct, self.atlas.image(texels[:, :3].clamp(0, 1)))
+        return Texture(as_bytes(colours), as_bytes(self.atlas.image(texels[:, 3:])[..., 0]))
+
+    def _both_sides(self, view: View) -> Tensor:
+        return torch.where((view.trust >= view.trust[self.twins])[:, None], view.tone, view.tone[self.twins])
+
+    def _donors(self, n: int) -> list[int]:
+        """The photos that show most of what is still missing, of animals with a like coat."""
+        overlap = self.trust * self.trust[n]
+        difference = ((self.tones - self.tones[n]).abs().sum(2) * overlap).sum(1) / (overlap.sum(1) + 1e-3)
+        likeness = self.worth * (-difference / 0.35).exp() * ramp(overlap.mean(1), 0, 0.1)
+        continued = self.views[n][1].trust
+        missing, donors = (1 - self.trust[n]) * (1 - continued.maximum(continued[self.twins])), []
+        likeness[n] = 0
+        while len(donors) < DONORS and (gains := self.trust @ missing * likeness).max() > 0:
+            donors.append(int(gains.argmax()))
+            missing, likeness[donors[-1]] = missing * (1 - self.trust[donors[-1]]), 0
+        return donors
+
+    def _diffuse(self, values: Tensor, weights: Tensor, grip: float) -> Tensor:
+        """The smoothest (V, C) field that stays near the values where they have weight."""
+        pull = grip * weights.double().numpy()
+        mean = (values * weights[:, None]).sum(0).numpy() / (float(weights.sum()) + 1e-6)
+        system = sparse.csc_array(self.laplacian + sparse.diags_array(pull + 1e-4))
+        solver = splu(system, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        return torch.tensor((solver.solve(pull[:, None] * (values.numpy() - mean)) + mean).astype(np.float32))
+
+    def _refine(self, animal: Animal, view: View, texture: Tensor) -> Tensor:
+        """Descend on the squared colour error in the photo's own view, which undoes the blur of resampling twice.
+
+        Dividing by each texel's coverage makes that a Jacobi iteration, which needs no learning rate.
+        """
+        surface, size = animal.rig.surface, len(view.image)
+        raster = Raster.of(animal.in_crop(size)[None], surface.faces, size)
+        weight = raster.interpolate(view.trust[surface.faces][None, ..., None])[0, ..., 0]
+        seen = weight > 0.5
+        uvs, target, weight = uv_image(raster, surface.uvs)[0, seen], view.image[seen] / 255, weight[seen, None] ** 2
+        with torch.enable_grad():
+            blank = torch.zeros_like(texture[..., :1], requires_grad=True)
+            (coverage,) = torch.autograd.grad((sample(blank, uvs) * weight).sum(), blank)
+            for _ in range(REFINING_STEPS):
+                texture = texture.detach().requires_grad_()
+                (gradient,) = torch.autograd.grad((weight * (sample(texture, uvs) - target).square()).sum() / 2, texture)
+                texture = texture - gradient / (coverage + 0.3)
+        return texture.detach()
