@@ -48,10 +48,10 @@ def demo(out: Place = "outputs/demo", *, photos: int = 16, config: Place = "defa
 
     seed = load_settings(config, settings).seed
     with Draft.of(Path(out)) as draft:
-        if draft.previous.get("title", "giraffe") != "giraffe" or ("title" in draft.previous and not (draft.home / "ensemble").is_dir()):
+        if "photos" in draft.previous and not (draft.home / "ensemble" / "giraffe.yaml").is_file():
             raise Artic3dError(f"{out} holds a run of other photos; choose another --out")
-        folder = write_demo(draft.home / "ensemble", photos, seed)
-    return fit(folder, out, name="giraffe", config=config, settings=settings)
+        ensemble = write_demo(draft.home / "ensemble", photos, seed)
+    return fit(ensemble, out, config=config, settings=settings)
 
 
 def export(run: Run | Place, out: Place, format: str = "glb", *, triangles: int | None = None, photos: Sequence[str] = ()) -> list[Path]:

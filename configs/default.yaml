@@ -28,30 +28,30 @@ fit:
   azimuths: 8                   # viewpoints tried for each photo
   rounds: 3                     # of viewpoint search and shared fitting
   weights:
-    silhouette: 1.5             # rendered mask against the photo's
-    zoom: 0.6                   # the same, zoomed in on a part
-    outline: 2.0                # vertices into the mask, and the mask's outline onto vertices
-    semantic: 24.0              # two-way Chamfer distance in position and features
-    ground: 0.05                # feet on one plane, and nothing below it
+    silhouette: 0.5             # rendered mask against the photo's
+    zoom: 0.3                   # the same, zoomed in on a part
+    outline: 4.0                # vertices into the mask, and the mask's outline onto vertices
+    semantic: 30.0              # two-way Chamfer distance in position and features
+    ground: 0.3                 # feet on one plane, and nothing below it
     camera: 0.004               # level cameras with a usual lens
     pose: 0.003                 # joints near rest
     symmetry: 0.001             # twin limbs in like poses
     bones: 0.02                 # shared bones near the skeleton's
-    proportions: 0.1            # each animal's bones near the shared ones
-    laplacian: 3.0              # smooth part offsets
+    proportions: 0.03           # each animal's bones near the shared ones
+    laplacian: 1.0              # smooth part offsets
     normal: 0.1                 # neighbouring faces with like normals
     fairness: 1.0               # a skin without lumps
   # steps; the parameters that are free; Adam's first and last rate; the render's size; the weight of
   # position in a match; whether vertex features are estimated again; changes to the weights above.
   schedule:
-    reference: {steps: 60, free: [camera, joints], rate: [0.04, 0.01], size: 96, learn_features: true, weights: {semantic: 0, zoom: 0, ground: 0}}
+    reference: {steps: 60, free: [camera, joints], rate: [0.04, 0.01], size: 96, learn_features: true, weights: {silhouette: 1.5, semantic: 0, zoom: 0, ground: 0}}
     glance: {steps: 12, free: [camera], rate: [0.08, 0.05], size: 32, locality: 0.3, weights: {silhouette: 0, zoom: 0, outline: 0, ground: 0}}
     search: {steps: 32, free: [camera, joints], rate: [0.08, 0.03], size: 48, locality: 0.5, weights: {zoom: 0}}
     audition: {steps: 50, free: [camera, joints, bones], rate: [0.05, 0.02], size: 64, learn_features: true, weights: {zoom: 0}}
     trial: {steps: 24, free: [camera, joints], rate: [0.05, 0.015], size: 64, weights: {zoom: 0}}
     shared: {steps: 80, free: [camera, joints, proportions, bones, parts], rate: [0.04, 0.015], size: 96, learn_features: true}
-    skin: {steps: 72, free: [camera, joints, proportions, bones, skin], rate: [0.025, 0.01], size: 152, learn_features: true, weights: {semantic: 10, zoom: 1}}
-    own: {steps: 60, free: [camera, joints, proportions, detail], rate: [0.025, 0.005], size: 152, learn_features: true, weights: {semantic: 16, zoom: 1}}
+    skin: {steps: 72, free: [camera, joints, proportions, bones, skin], rate: [0.025, 0.01], size: 152, learn_features: true, weights: {silhouette: 1, zoom: 1, semantic: 15}}
+    own: {steps: 60, free: [camera, joints, proportions, detail], rate: [0.025, 0.005], size: 152, learn_features: true, weights: {silhouette: 1, zoom: 1, semantic: 20, laplacian: 2}}
 
 texture:
   size: 1024

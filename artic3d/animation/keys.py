@@ -18,7 +18,7 @@ LONGEST = 120  # seconds
 
 
 def read_key_poses(path: Path, actor: Performer, animals: list[Animal]) -> Clip:
-    content = read_yaml(path)
+    content = read_yaml(path, text=True)
     if set(content) != {"keys"} or not isinstance(content["keys"], list) or not content["keys"]:
         raise Artic3dError(f"{path} must hold one list, called `keys`")
     bases = {animal.id: animal.rotations for animal in animals} | {"rest": actor.rig.at_rest()[0], "photo": actor.pose}
@@ -26,13 +26,13 @@ def read_key_poses(path: Path, actor: Performer, animals: list[Animal]) -> Clip:
     poses = []
     for number, key in enumerate(content["keys"], 1):
         place = f"{path}, key {number}"
-        if not isinstance(key, dict) or not set(key) <= {"time", "pose", "bones"} or not _is_number(key.get("time")):
+        if not isinstance(key, dict) or not set(key) <= {"time", "pose", "bones"} or (time := _number(key.get("time"))) is None:
             raise Artic3dError(f"{place}: it needs a `time` in seconds, and may have `pose` and `bones`")
-        if not 0 <= key["time"] <= LONGEST or (times and key["time"] <= times[-1]):
+        if not 0 <= time <= LONGEST or (times and time <= times[-1]):
             raise Artic3dError(f"{place}: times must rise, from 0 to at most {LONGEST} seconds")
         if (base := str(key.get("pose", "rest"))) not in bases:
-            raise Artic3dError(f"{place}: pose {base!r} is not `rest`, `photo` or a photo's id; put an id in quotes")
-        times.append(float(key["time"]))
+            raise Artic3dError(f"{place}: pose {base!r} is not `rest`, `photo` or a photo's id")
+        times.append(time)
         poses.append(_turned(bases[base], key.get("bones") or {}, actor, place))
     if times[0] > 0:
         times, poses = [0, *times], [poses[0], *poses]
@@ -47,11 +47,15 @@ def _turned(base: Tensor, bones: Any, actor: Performer, place: str) -> Tensor:
     for name, degrees in bones.items():
         if (bone := index.get(str(name).casefold())) is None:
             raise Artic3dError(f"{place}: there is no bone {name}; the bones are {', '.join(names)}")
-        if not isinstance(degrees, list) or len(degrees) != 3 or not all(map(_is_number, degrees)):
+        degrees = [_number(value) for value in degrees] if isinstance(degrees, list) else []
+        if len(degrees) != 3 or None in degrees:
             raise Artic3dError(f"{place}: {name} needs [x, y, z] in degrees")
         pose[bone] = roma.euler_to_rotmat("xyz", torch.tensor(degrees, dtype=torch.float32), degrees=True) @ pose[bone]
     return pose
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and math.isfinite(value)
+def _number(value: Any) -> float | None:
+    try:
+        return float(value) if math.isfinite(float(value)) else None
+    except (TypeError, ValueError):
+        return None

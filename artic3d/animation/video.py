@@ -14,7 +14,7 @@ from artic3d.config import VideoSettings
 from artic3d.files import replacing
 from artic3d.model.camera import Camera
 from artic3d.model.rig import Rig
-from artic3d.render.ground import flattened, shadow
+from artic3d.animation.floor import flattened, floor_points, shadow
 from artic3d.render.raster import Raster
 from artic3d.render.shading import as_bytes, over, shrink, textured
 
@@ -55,15 +55,6 @@ class Stage:
         for frame in range(len(self)):
             animal = textured(self.raster(frame, SAMPLES), self.rig.surface.uvs, colours, relief=0.55)
             yield over(shrink(animal, SAMPLES)[0], self.backdrop(frame))
-
-
-def floor_points(camera: Camera, floor: float, height: int, width: int) -> tuple[Tensor, Tensor]:
-    """(H, W, 2) x and z where each pixel's ray meets the floor, and (H, W, 1) whether it does."""
-    pixels = torch.stack(torch.meshgrid(torch.arange(width), torch.arange(height), indexing="xy"), -1) + 0.5
-    rays = torch.nn.functional.pad((pixels - camera.centre) / camera.scale * camera.perspective, (0, 1), value=1.0) @ camera.rotation
-    eye = -camera.rotation[2] / camera.perspective
-    along = ((floor - eye[1]) / rays[..., 1:2]).nan_to_num(0, 0, 0)
-    return (eye + along * rays)[..., [0, 2]], (along > 0).float()
 
 
 def write_video(frames: Iterable[Tensor], size: tuple[int, int], path: Path) -> None:

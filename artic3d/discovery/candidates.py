@@ -18,8 +18,8 @@ def examine(seen: Observations, cues: list[Cues], required: list[int]) -> dict[i
     return {n: find_anatomy(medial_tree(seen.masks[n].numpy()), cues[n]) for n in dict.fromkeys(order + required)}
 
 
-def rank_references(seen: Observations, anatomies: dict[int, Anatomy]) -> list[int]:
-    """Best first: a whole animal, from the side, on long legs, with the limbs that the ensemble agrees on."""
+def rank_references(seen: Observations, anatomies: dict[int, Anatomy]) -> dict[int, float]:
+    """Scores, best first: a whole animal, from the side, on long legs, with the limbs that the ensemble agrees on."""
     photos, items = list(anatomies), list(anatomies.values())
     profile = np.array([anatomy.cues.profile for anatomy in items])
     sideways = profile >= np.median(profile)
@@ -40,10 +40,11 @@ def rank_references(seen: Observations, anatomies: dict[int, Anatomy]) -> list[i
         + 0.7 * standard([anatomy.cues.complete for anatomy in items], 0.7)
         + 0.7 * standard(legs, 1.0)
         + 0.4 * standard(head, 0.7)
+        + 1.2 * standard([anatomy.cues.head_profile for anatomy in items], 2.0)
         + 0.5 * usual_tail * standard(tail, 1.0)
         - 1.5 * (usual_tail & ~tails)
         - 6.0 * np.abs(pairs - usual_pairs)
         - 0.3 * np.array([len(anatomy.others) for anatomy in items])
         - np.minimum(np.array(cut_off) / 20, 3)
     )
-    return [photos[i] for i in np.argsort(-score, kind="stable")]
+    return {photos[i]: float(score[i]) for i in np.argsort(-score, kind="stable")}

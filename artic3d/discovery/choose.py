@@ -17,6 +17,8 @@ from artic3d.model.skeleton import Skeleton
 from artic3d.perception.observations import Observations
 from artic3d.progress import track
 
+RANK_WEIGHT = 0.02  # a brief fit cannot tell costs a few percent apart, and then the better photo should win
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -35,7 +37,8 @@ def choose_skeleton(
     for photo, azimuth in facing.items():
         cues[photo] = replace(cues[photo], facing=float(np.sign(np.sin(azimuth).round()) or cues[photo].facing))
     anatomies = examine(seen, cues, [] if reference is None else [reference])
-    photos = rank_references(seen, anatomies)[: settings.skeleton.candidates] if reference is None else [reference]
+    ranks = rank_references(seen, anatomies) if reference is None else {reference: 0.0}
+    photos = list(ranks)[: settings.skeleton.candidates]
 
     candidates = []
     for photo in track(photos, "Skeletons"):
@@ -49,7 +52,7 @@ def choose_skeleton(
             panel = targets[jury]
             cost = float(audition(start(skeleton, panel, jury.index(photo), side, settings), panel, known, settings)[1].mean())
         candidates.append(Candidate(photo, start(skeleton, targets, photo, side, settings), cost))
-    candidates.sort(key=lambda candidate: candidate.cost or 0)
+    candidates.sort(key=lambda candidate: (candidate.cost or 0) * (1 - RANK_WEIGHT * ranks[candidate.photo]))
 
     fit, _ = audition(copy.deepcopy(candidates[0].fit), targets, facing, settings)
     if given is None:

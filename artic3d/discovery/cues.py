@@ -23,6 +23,7 @@ class Cues:
     head_centre: np.ndarray  # (2,) in the crop
     facing: float  # +1 to the right, -1 to the left
     profile: float  # how far apart unlike patches lie from left to right: low from the front or the back
+    head_profile: float  # the same for the head alone, which is often turned to the camera
     complete: float  # how many of the ensemble's kinds of patch it shows, in their usual amounts
 
 
@@ -52,11 +53,17 @@ def find_cues(seen: Observations, seed: int) -> list[Cues]:
     top = torch.where(inside > 0.1, y, 1).amin((1, 2), keepdim=True)
     feet = pooled(((y - bottom) / (bottom - top + 0.05) / 0.12).clamp_max(0).exp())
 
-    amounts = shares.sum((1, 2))
-    across = x - (inside * x).sum((1, 2), keepdim=True) / area
-    word_x = torch.einsum("nyxk,nyx->nk", shares, across) / (amounts + 0.5)
-    profiles = ((amounts * word_x**2).sum(1) / area.flatten()).sqrt() / (area.flatten().sqrt() * 2 / grid)
-    amounts = F.normalize(amounts, p=1, dim=1)
+    def across(weights: Tensor) -> Tensor:
+        return x - (weights * x).sum((1, 2), keepdim=True) / weights.sum((1, 2), keepdim=True)
+
+    def profile(weights: Tensor) -> list[float]:
+        """From the front, each kind of patch lies on both sides, so that all their centres fall on one upright line."""
+        amounts, total = torch.einsum("nyxk,nyx->nk", words, weights), weights.sum((1, 2))
+        centres = torch.einsum("nyxk,nyx->nk", words, weights * across(weights)) / (amounts + 0.5)
+        return ((amounts * centres**2).sum(1).sqrt() / total * grid / 2).tolist()
+
+    profiles, head_profiles = profile(inside), profile(inside * (heads - 0.2).clamp(1e-4, 0.3) / 0.3)
+    offsets, amounts = across(inside), F.normalize(shares.sum((1, 2)), p=1, dim=1)
     overlaps = (amounts * amounts.mean(0)).sqrt().sum(1)
 
     cues = []
@@ -65,6 +72,6 @@ def find_cues(seen: Observations, seed: int) -> list[Cues]:
         blobs, _ = ndimage.label(strength > 0.5 * strength.max())
         blob = strength * (blobs == blobs.flat[strength.argmax()])
         centre = (np.array(ndimage.center_of_mass(blob))[::-1] + 0.5) * 2 / grid - 1
-        facing = 1.0 if (blob * across[n].numpy()).sum() > 0 else -1.0
-        cues.append(Cues(head, foot, centre, facing, float(profiles[n]), float(overlaps[n])))
+        facing = 1.0 if (blob * offsets[n].numpy()).sum() > 0 else -1.0
+        cues.append(Cues(head, foot, centre, facing, profiles[n], head_profiles[n], float(overlaps[n])))
     return cues

@@ -10,13 +10,14 @@ from torch import Tensor
 from artic3d.fitting.targets import Targets, sample_crop
 from artic3d.model.animal import Model
 from artic3d.model.sampling import farthest_first
+from artic3d.model.surface import Surface
 from artic3d.render.raster import Raster
-from artic3d.render.shading import vertex_normals
 
 PAIRS = 512
-HEAD_DENSITY = 1.6
-HIDDEN_COST = 0.15
-VIEWS_AT_ONCE = 8  # keeps a batch of cost tables in the CPU's cache
+LIMB_DENSITY = 1.6
+import os
+HIDDEN_COST = float(os.environ.get("HID",0.05))
+VIEWS_AT_ONCE = 4  # keeps a batch of cost tables in the CPU's cache
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class VertexFeatures:
         places = model.surface.vertices(rest)[0].T
         mirror = model.surface.mirror
         left = (model.outer_vertices(rest) & (places[:, 0] >= places[mirror, 0])).nonzero()[:, 0]
-        density = np.array([HEAD_DENSITY if b.role in ("head", "other") else 1 for b in model.skeleton.bones])
+        density = np.array([1 if b.role == "body" else LIMB_DENSITY for b in model.skeleton.bones])
         order = farthest_first(places[left].cpu().numpy(), min(PAIRS, len(left)), density[model.surface.part[left].cpu()])
         vertices = torch.stack([left[order], mirror[left[order]]], 1).flatten()
         return VertexFeatures(vertices, places[vertices], places.new_zeros(photos, len(order), dimensions))
@@ -54,14 +55,19 @@ class VertexFeatures:
     def costs(self, targets: Targets, tokens: int, count: int) -> Tensor:
         """(N, tokens, count): 1 - cosine. A photo is judged by the others' features, so it cannot confirm itself."""
         sums = self.sums[:, : count // 2]
-        features = F.normalize(sums.sum(0) - 0.9 * sums, dim=2)
+        features = F.normalize(sums.sum(0) - float(os.environ.get("LOO", 0.9)) * sums, dim=2)
         return 1 - targets.token_features[:, :tokens] @ features.repeat_interleave(2, 1).mT
 
 
-def facing_camera(raster: Raster, vertices: Tensor) -> Tensor:
+def facing_camera(raster: Raster, surface: Surface, vertices: Tensor) -> Tensor:
     """(M, K) how squarely each of these vertices is seen: 0 when it is hidden."""
-    facing = -vertex_normals(raster.vertices.detach(), raster.faces)[:, vertices, 2]
-    return raster.visible(raster.vertices[:, vertices]) * (facing + 0.25).clamp(0, 0.75)
+    # The area vector of the triangle through three of a vertex's neighbours stands in for its normal.
+    points = raster.vertices.detach().mT
+    a, b, c = (points.index_select(2, corner) for corner in surface.tripods[:, vertices])
+    u, v = b - a, c - a
+    normals = u.roll(-1, 1) * v.roll(1, 1) - u.roll(1, 1) * v.roll(-1, 1)
+    facing = -normals[:, 2] * (normals.square().sum(1) + 1e-12).rsqrt()
+    return raster.visible(points.index_select(2, vertices).mT) * (facing + 0.25).clamp(0, 0.75) / 0.75
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,7 @@ def match_tokens(
     ours, theirs = crop[:, :2, vertices], targets.token_points[photos, : costs.shape[1]]
     # |a - b|^2 and the hidden cost as one product of augmented vectors
     left = torch.cat([theirs, theirs.square().sum(2, keepdim=True), torch.ones_like(theirs[..., :1])], 2)
-    constant = locality * ours.square().sum(1, keepdim=True) + HIDDEN_COST * ~visible[:, None]
+    constant = locality * ours.square().sum(1, keepdim=True) + HIDDEN_COST * (1 - 2 * visible[:, None]).relu()
     right = torch.cat([-2 * locality * ours, torch.full_like(constant, locality), constant], 1)
     results = []
     batch = VIEWS_AT_ONCE if crop.device.type == "cpu" else 32 * VIEWS_AT_ONCE
@@ -96,7 +102,7 @@ def match_tokens(
     token_cost, vertex, vertex_cost, token = (torch.cat(column) for column in zip(*results))
 
     known = sample_crop(targets.masks[:, 1:, ::8, ::8][photos], ours.mT)[:, 0] > 0.5
-    share = F.normalize((visible & known).float(), p=1, dim=1)
+    share = F.normalize(visible * known, p=1, dim=1)
     return Matches(
         torch.cat([vertices[vertex], vertices.expand(len(crop), -1)], 1),
         torch.cat([theirs.mT, theirs.mT.gather(2, token[:, None].expand(-1, 2, -1))], 2),

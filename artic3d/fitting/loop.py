@@ -18,7 +18,8 @@ from artic3d.model.shape import RestParts
 from artic3d.render.raster import Raster
 
 MATCH_EVERY, LEARN_EVERY = 6, 24
-JUDGING_LOCALITY = 2.0
+import os
+JUDGING_LOCALITY = float(os.environ.get("JL",2))
 
 
 @dataclass(frozen=True)
@@ -76,14 +77,14 @@ class Objective:
     @torch.no_grad()
     def learn_features(self, posed: Posed, raster: Raster, trust: Tensor) -> None:
         old = self.fit.features
-        weights = facing_camera(raster, old.vertices) * trust[:, None]
+        weights = facing_camera(raster, self.unsculpted, old.vertices) * trust[:, None]
         features = old.estimated(posed.crop[:, :2, old.vertices].mT, weights, self.targets, self.fit.poses.photo)
         self.fit = replace(self.fit, features=features)
         self.costs = features.costs(self.targets, *self.costs.shape[1:])
 
     def match(self, posed: Posed, raster: Raster, locality: float) -> None:
         photos = self.fit.poses.photo
-        visible = raster.visible(raster.vertices[:, self.vertices])
+        visible = facing_camera(raster, self.unsculpted, self.vertices)
         self.tokens = match_tokens(posed.crop, self.vertices, visible, photos, self.costs, self.targets, locality)
         self.contour = match_contour(posed.crop, self.vertices, self.targets.contour[photos, : self.phase.size])
 
@@ -103,7 +104,7 @@ class Objective:
             "silhouette": lambda: losses.silhouette(raster, self.masks),
             "zoom": lambda: losses.zoomed_silhouette(crop, model.surface, self.full_masks, part),
             "outline": lambda: losses.outside(crop[:, :2].index_select(2, self.vertices), self.outside) + pull(self.contour, 0.03),
-            "semantic": lambda: pull(self.tokens, 0.08),
+            "semantic": lambda: pull(self.tokens, float(os.environ.get("KN", 0.08))),
             "ground": bool(model.skeleton.legs) and grounded,
             "camera": lambda: losses.camera(poses),
             "pose": lambda: losses.pose(poses, model.skeleton),
@@ -149,7 +150,7 @@ def optimise(fit: Fit, targets: Targets, phase: Phase, weights: Weights) -> tupl
         objective.match(posed, raster, JUDGING_LOCALITY)
         terms = objective.terms(rest, posed, raster, 0)
         judged = [terms[name] for name in ("silhouette", "outline", "ground", "camera", "pose", "proportions") if name in terms]
-        cost = sum(judged, objective.tokens.cost * objective.weights.semantic / JUDGING_LOCALITY)
+        cost = sum(judged, objective.tokens.cost * objective.weights.semantic / 2)
         if phase.learn_features:
             objective.learn_features(posed, raster, trust(objective.tokens.cost))
     return replace(objective.fit, poses=fit.poses[:]), cost

@@ -58,8 +58,11 @@ def outside(points: Tensor, distances: Tensor) -> Tensor:
 
 
 def camera(poses: Poses) -> Tensor:
-    _, elevation, roll = poses.angles.unbind(1)
-    return ((elevation - USUAL_ELEVATION) / 0.25).square() + (roll / 0.1).square() + (poses.lens / 0.5).square()
+    """People hold cameras level, at about the animal's height, and prefer its face to its rump."""
+    azimuth, elevation, roll = poses.angles.unbind(1)
+    level = ((elevation - USUAL_ELEVATION) / 0.25).square() + (roll / 0.1).square() + (poses.lens / 0.5).square()
+    import os
+    return level + float(os.environ.get("AZ",20)) * (-5 * azimuth.detach().cos() - 1.5).sigmoid()
 
 
 def pose(poses: Poses, skeleton: Skeleton) -> Tensor:
@@ -68,7 +71,7 @@ def pose(poses: Poses, skeleton: Skeleton) -> Tensor:
     Legs that twist or swing sideways get no such mercy: a silhouette would gladly cross them.
     """
     legs = poses.joints[:, [bone for leg in skeleton.legs for bone in leg], 1:]
-    return robust(poses.joints.square(), 1.0).sum((1, 2)) + legs.square().sum((1, 2))
+    return robust(poses.joints.square(), 1.0).sum((1, 2)) + 0.3 * legs.square().sum((1, 2))
 
 
 def symmetry(poses: Poses, skeleton: Skeleton) -> Tensor:

@@ -1,6 +1,5 @@
 """Finding each photo's viewpoint, and which leg is which."""
 
-import itertools
 import math
 from dataclasses import replace
 
@@ -12,6 +11,7 @@ from artic3d.fitting.loop import Fit, optimise
 from artic3d.fitting.targets import Targets
 from artic3d.model.animal import Model
 from artic3d.model.pose import Poses
+from artic3d.model.skeleton import MIRROR
 
 
 @torch.no_grad()
@@ -61,13 +61,21 @@ def head_turned(poses: Poses, model: Model) -> Poses:
     poses = poses[:]
     if neck:
         yaw = torch.einsum("bj,mbj->m", model.axes[neck, 1], poses.joints[:, neck])
-        wanted = torch.where(yaw.abs() < 0.5, -1.2 * poses.angles[:, 0].sin(), 0) / len(neck)
+        wanted = torch.where(yaw.abs() < 0.5, -1.4 * poses.angles[:, 0].sin(), 0) / len(neck)
         poses.joints[:, neck, 1:] = wanted[:, None, None] * model.axes[neck].inverse()[:, 1:, 1]
     return poses
 
 
-def leg_swaps(poses: Poses, model: Model) -> list[Poses]:
-    """The poses with one pair of legs exchanged, and with all: a silhouette cannot tell near from far."""
+def depth_reversed(poses: Poses, model: Model) -> Poses:
+    """The mirror image of each animal in the plane of its photo, which has nearly the same silhouette."""
+    turns = torch.einsum("bij,mbj->mbi", model.axes, poses.joints)[:, model.skeleton.twins] * -poses.joints.new_tensor(MIRROR)
+    poses = replace(poses[:], joints=torch.einsum("bij,mbj->mbi", model.axes.inverse(), turns).contiguous())
+    poses.angles[:, 0] = math.pi - poses.angles[:, 0]
+    return poses
+
+
+def rivals(poses: Poses, model: Model) -> list[Poses]:
+    """Poses that look much the same in the photo, and that descent cannot reach."""
     pairs = [leg for leg in model.skeleton.legs if model.skeleton.bones[leg[0]].side > 0]
-    choices = [*pairs, *([list(itertools.chain(*pairs))] if len(pairs) > 1 else [])]
-    return [poses.with_swapped(bones, model.skeleton) for bones in choices]
+    swapped = [poses.with_swapped(bones, model.skeleton) for bones in pairs]
+    return [head_turned(poses, model), depth_reversed(poses, model), *swapped]

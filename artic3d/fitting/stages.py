@@ -10,7 +10,7 @@ from artic3d.config import Settings
 from artic3d.errors import Artic3dError
 from artic3d.fitting.features import VertexFeatures
 from artic3d.fitting.loop import Fit, optimise
-from artic3d.fitting.search import best, disobedience, framed, head_turned, leg_swaps, search_viewpoints
+from artic3d.fitting.search import best, depth_reversed, disobedience, framed, head_turned, rivals, search_viewpoints
 from artic3d.fitting.targets import Targets
 from artic3d.model.animal import Model
 from artic3d.model.pose import Poses
@@ -57,6 +57,8 @@ def carried(fit: Fit, model: Model, poses: Poses) -> Fit:
 def audition(fit: Fit, targets: Targets, facing: dict[int, float], settings: Settings) -> tuple[Fit, Tensor]:
     """A brief fit to all the photos. Returns what each photo costs."""
     poses, _ = search_viewpoints(fit, targets, facing, settings.fit, keep=1)
+    # Heads are turned before any feature is learned, or faces would be learned on the sides of heads.
+    poses = contest(fit, Poses.join(poses, head_turned(poses, fit.model), depth_reversed(poses, fit.model)), targets, facing, settings)
     return optimise(replace(fit, poses=poses), targets, settings.fit.schedule.audition, settings.fit.weights)
 
 
@@ -64,9 +66,13 @@ def choose_views(fit: Fit, targets: Targets, facing: dict[int, float], settings:
     """Let each photo's pose compete with fresh viewpoints, and with its own legs exchanged."""
     coarse = on_surface(fit, rigid_parts(fit.model.skeleton, COARSE, fit.model.shape.subdivisions))
     fresh, _ = search_viewpoints(coarse, targets, facing, settings.fit, 2, turn)
-    rivals = Poses.join(fit.poses, fresh, head_turned(fit.poses, fit.model), *leg_swaps(fit.poses, fit.model))
-    tried, cost = optimise(replace(coarse, poses=rivals), targets, settings.fit.schedule.trial, settings.fit.weights)
-    return replace(fit, poses=best(tried.poses, cost + disobedience(tried.poses, facing))[0])
+    field = Poses.join(fit.poses, fresh, *rivals(fit.poses, fit.model))
+    return replace(fit, poses=contest(coarse, field, targets, facing, settings))
+
+
+def contest(fit: Fit, field: Poses, targets: Targets, facing: dict[int, float], settings: Settings) -> Poses:
+    tried, cost = optimise(replace(fit, poses=field), targets, settings.fit.schedule.trial, settings.fit.weights)
+    return best(tried.poses, cost + disobedience(tried.poses, facing))[0]
 
 
 def fit_shared(fit: Fit, targets: Targets, facing: dict[int, float], swaps: dict[int, list[int]], settings: Settings) -> Fit:

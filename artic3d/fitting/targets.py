@@ -42,11 +42,11 @@ class Targets:
         small = F.adaptive_avg_pool2d(masks, DISTANCE_SIZE).numpy()
         outside = [ndimage.distance_transform_edt((mask < 0.3) & (known > 0.5)) for mask, known in small]
         contours, tokens = [], []
-        for mask, known in zip(seen.masks.numpy(), seen.known.numpy()):
+        saliency = F.interpolate(seen.saliency[:, None], seen.masks.shape[-1], mode="bilinear")[:, 0].numpy()
+        for mask, known, attention in zip(seen.masks.numpy(), seen.known.numpy(), saliency):
             edge = mask & ndimage.binary_dilation(~mask & known)
             contours.append(_spread(edge if edge.any() else mask, CONTOUR_POINTS))
-            inner = ndimage.binary_erosion(mask)
-            tokens.append(_spread(inner if inner.any() else mask, TOKENS))
+            tokens.append(_spread(mask, TOKENS, _density(mask, attention)))
         features, points = seen.features.permute(0, 3, 1, 2).float().contiguous(), torch.stack(tokens)
         values = (
             masks,
@@ -59,7 +59,16 @@ class Targets:
         return Targets(*(value.to(device) for value in values))
 
 
-def _spread(pixels: np.ndarray, count: int) -> Tensor:
-    points = (np.argwhere(pixels)[:, ::-1] + 0.5) * 2 / len(pixels) - 1
-    points = points[np.random.default_rng(0).permutation(len(points))[: 8 * count]]
-    return torch.tensor(points[farthest_first(points, count)], dtype=torch.float32)
+def _density(mask: np.ndarray, attention: np.ndarray) -> np.ndarray:
+    """A flank is large and says little. Limbs and the face, where the joints are, get more of the tokens."""
+    thickness = ndimage.maximum_filter(ndimage.distance_transform_edt(mask), len(mask) // 12)
+    thin = (1 - 2 * thickness / thickness.max()).clip(0)
+    salient = (ndimage.gaussian_filter(attention, len(mask) / 50) / attention[mask].mean() - 1).clip(0, 1)
+    import os
+    return 1 + float(os.environ.get("DEN",0.8)) * np.maximum(1.3 * thin, float(os.environ.get("SAL",0.8)) * salient)
+
+
+def _spread(pixels: np.ndarray, count: int, density: np.ndarray | None = None) -> Tensor:
+    cells = np.random.default_rng(0).permutation(np.argwhere(pixels))[: 12 * count]
+    order = farthest_first(cells, count, 1.0 if density is None else density[tuple(cells.T)])
+    return torch.tensor((cells[order, ::-1] + 0.5) * 2 / len(pixels) - 1, dtype=torch.float32)

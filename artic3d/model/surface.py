@@ -66,6 +66,18 @@ class Surface:
         return Blend(starts, ends, 1 / starts.bincount()[starts], len(self))
 
     @cached_property
+    def tripods(self) -> Tensor:
+        """(3, V) three neighbours of each vertex, spread around it in the faces' winding."""
+        starts, ends, nexts = (self.faces.roll(-k, 1).flatten() for k in range(3))
+        keys, order = (starts * len(self) + ends).sort()
+        base = torch.arange(len(self), device=keys.device) * len(self)
+        ring = [keys[torch.searchsorted(keys, base)] - base]
+        for _ in range(6):
+            ring.append(nexts[order[torch.searchsorted(keys, base + ring[-1])]])
+        steps = (starts.bincount().clamp_max(9) * torch.arange(3, device=keys.device)[:, None] + 1) // 3
+        return torch.stack(ring).gather(0, steps)
+
+    @cached_property
     def _tapping(self) -> Blend:
         vertex, tap = self.tap_weights.nonzero(as_tuple=True)
         return Blend(vertex, self.taps[vertex, tap], self.tap_weights[vertex, tap], len(self))

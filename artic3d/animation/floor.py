@@ -4,9 +4,10 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
+from artic3d.model.camera import Camera
 from artic3d.render.raster import Raster
 
-SUN = (0.25, 1.0, 0.2)
+SUN = (0.08, 1.0, 0.06)
 
 
 def shadow(pixels: Tensor, faces: Tensor, height: int, width: int) -> Tensor:
@@ -20,3 +21,12 @@ def shadow(pixels: Tensor, faces: Tensor, height: int, width: int) -> Tensor:
 def flattened(points: Tensor, floor: float) -> Tensor:
     """Where the sun throws (..., 3) points."""
     return points - (points[..., 1:2] - floor) * points.new_tensor(SUN)
+
+
+def floor_points(camera: Camera, floor: float, height: int, width: int) -> tuple[Tensor, Tensor]:
+    """(H, W, 2) x and z where each pixel's ray meets the floor, and (H, W, 1) whether it does."""
+    pixels = torch.stack(torch.meshgrid(torch.arange(width), torch.arange(height), indexing="xy"), -1) + 0.5
+    rays = torch.nn.functional.pad((pixels - camera.centre) / camera.scale * camera.perspective, (0, 1), value=1.0) @ camera.rotation
+    eye = -camera.rotation[2] / camera.perspective
+    along = ((floor - eye[1]) / rays[..., 1:2]).nan_to_num(0, 0, 0)
+    return (eye + along * rays)[..., [0, 2]], (along > 0).float()

@@ -1,0 +1,70 @@
+"""The demo's ensemble: photos, with their true masks, keypoints and meshes."""
+
+import io
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from artic3d.files import encode, write
+from artic3d.model.rig import Rig
+from artic3d.model.sampling import farthest_first
+from artic3d.perception.locate import box_of
+from artic3d.progress import track
+from artic3d.render.raster import Raster
+from artic3d.render.shading import as_bytes
+from artic3d.synthetic.creature import Breed, build, coat
+from artic3d.synthetic.scene import Shot, photograph
+from artic3d.texture.atlas import Atlas
+
+SIZE = (560, 560)
+KEYPOINTS = 24
+
+
+def shots(rig: Rig, breed: Breed, count: int, seed: int, size: tuple[int, int] = SIZE) -> Iterator[Shot]:
+    """From both sides in turn, and mostly side-on, as people photograph animals."""
+    atlas = Atlas(rig.surface, 768)
+    for n in range(count):
+        random = np.random.default_rng([seed, n])
+        swing = 2 * ((0.5 + 0.618 * n) % 1) - 1
+        azimuth = (-1) ** n * (math.pi / 2 - 0.15 + 0.5 * swing + 0.7 * swing**3)
+        yield photograph(rig, coat(rig, atlas, breed, random), azimuth, size, random)
+
+
+def write_demo(folder: Path, count: int, seed: int) -> Path:
+    """Returns the ensemble's YAML. `truth.json` is COCO; `meshes/` are in the frame of the npz export."""
+    rig = build(Breed())
+    marked = farthest_first(rig.vertices.numpy(), KEYPOINTS)
+    faces, length = rig.surface.faces, float(np.ptp(rig.vertices.numpy(), axis=0).max())
+    images, notes = [], []
+    for n, shot in enumerate(track(shots(rig, Breed(), count, seed), "Demo photos", count)):
+        write(folder / "photos" / f"{n:02d}.jpg", encode(as_bytes(shot.image)))
+        true = shot.camera.with_depth(shot.vertices).numpy()
+        np.savez(buffer := io.BytesIO(), vertices=true, faces=faces.numpy(), length=length * float(shot.camera.scale))
+        write(folder / "meshes" / f"{n:02d}.npz", buffer.getvalue())
+
+        pixels = shot.camera.pixels(shot.vertices)[None]
+        visible = Raster.of(pixels, faces, *SIZE[::-1]).visible(pixels[:, marked], 4.0)[0]
+        left, top, right, bottom = box_of(shot.mask.numpy(), SIZE)
+        changes = np.flatnonzero(np.diff(shot.mask.T.flatten().numpy(), prepend=False))
+        images.append({"id": n, "file_name": f"{n:02d}.jpg", "width": SIZE[0], "height": SIZE[1]})
+        notes.append(
+            {
+                "id": n,
+                "image_id": n,
+                "category_id": 1,
+                "bbox": [left, top, right - left, bottom - top],
+                "keypoints": torch.cat([pixels[0, marked, :2], 2.0 * visible[:, None]], 1).flatten().tolist(),
+                "segmentation": {"size": SIZE[::-1], "counts": np.diff([0, *changes, shot.mask.numel()]).tolist()},
+            }
+        )
+    category = {"id": 1, "name": "giraffe", "keypoints": [f"vertex_{vertex}" for vertex in marked]}
+    truth = folder / "truth.json"
+    for n in range(count, len(json.loads(truth.read_bytes())["images"]) if truth.exists() else 0):  # of a larger demo
+        (folder / "photos" / f"{n:02d}.jpg").unlink(missing_ok=True)
+        (folder / "meshes" / f"{n:02d}.npz").unlink(missing_ok=True)
+    write(truth, json.dumps({"images": images, "annotations": notes, "categories": [category]}))
+    return write(folder / "giraffe.yaml", "name: giraffe\nphotos: photos\nannotations: truth.json\n")

@@ -1,0 +1,76 @@
+"""One photo of a procedural animal on a savanna."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import roma
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from artic3d.animation.walk import FRAMES, walk
+from artic3d.model.camera import Camera
+from artic3d.model.rig import Rig
+from artic3d.animation.floor import flattened, floor_points, shadow
+from artic3d.render.raster import Raster
+from artic3d.render.shading import over, sample, shrink, textured
+from artic3d.texture.views import ramp
+
+
+@dataclass(frozen=True)
+class Shot:
+    image: Tensor  # (H, W, 3) from 0 to 1
+    mask: Tensor  # (H, W) bool
+    vertices: Tensor  # (V, 3), posed
+    camera: Camera
+    texture: Tensor  # (S, S, 3)
+
+
+def random_pose(rig: Rig, random: np.random.Generator) -> Tensor:
+    """(V, 3): somewhere in a walk, with the neck and the tail turned."""
+    turns = torch.zeros(len(rig.skeleton), 3)
+    for role, spread in (("head", (0.09, 0.1, 0.03)), ("tail", (0.15, 0, 0.15))):
+        bones = [b for b, bone in enumerate(rig.skeleton.bones) if bone.role == role and bone.name != "muzzle"]
+        turns[bones] = torch.tensor(random.normal(0, spread) + random.normal(0, spread, (len(bones), 3)) / 2).float()
+    return walk(rig, roma.rotvec_to_rotmat(turns)).vertices(rig)[random.integers(FRAMES)]
+
+
+def photograph(rig: Rig, texture: Tensor, azimuth: float, size: tuple[int, int], random: np.random.Generator) -> Shot:
+    width, height = size
+    vertices = random_pose(rig, random)
+    camera = Camera.framing(vertices, azimuth, random.uniform(0.0, 0.11), size, random.uniform(0.74, 0.88))
+    raster = Raster.of(2 * camera.pixels(vertices)[None], rig.surface.faces, 2 * height, 2 * width)
+    animal = shrink(textured(raster, rig.surface.uvs, texture, relief=0.8), 2)[0]
+    darkness = shadow(camera.pixels(flattened(vertices[None], rig.floor)), rig.surface.faces, height, width)[0]
+    image = over(animal, _savanna(camera, rig.floor, size, random) * (1 - 0.4 * darkness))
+    grain = torch.tensor(random.normal(0, 0.008, image.shape), dtype=torch.float32)
+    return Shot((image + grain).clamp(0, 1), animal[..., 3] >= 0.5, vertices, camera, texture)
+
+
+def _noise(places: Tensor, random: np.random.Generator, octaves: int = 4) -> Tensor:
+    """(H, W, 1) around 0, with features about 1 wide at (H, W, 2) places."""
+    table = torch.tensor(random.normal(size=(64, 64, 1)), dtype=torch.float32)
+    layers = [sample(table, ((places.flatten(0, 1) * 2**k / 64 + 0.3 * k) % 2 - 1).abs()) * 0.6**k for k in range(octaves)]
+    return torch.stack(layers).sum(0).view(*places.shape[:2], 1)
+
+
+def _savanna(camera: Camera, floor: float, size: tuple[int, int], random: np.random.Generator) -> Tensor:
+    width, height = size
+    ground, below = floor_points(camera, floor, height, width)
+    screen = torch.stack(torch.meshgrid(torch.arange(width), torch.arange(height), indexing="xy"), -1) / height
+    distance = torch.where(below > 0, ground.norm(dim=-1, keepdim=True), 1e3)
+    horizon = float((distance[:, width // 2] > 25).sum()) / height
+    altitude = horizon - screen[..., 1:]
+
+    def colour(a: tuple[float, ...], b: tuple[float, ...]) -> Tensor:
+        return torch.lerp(torch.tensor(a), torch.tensor(b), random.uniform())
+
+    haze = colour((0.86, 0.9, 0.93), (0.95, 0.89, 0.8))
+    sky = torch.lerp(haze, colour((0.33, 0.55, 0.87), (0.55, 0.7, 0.88)), (2.2 * altitude).clamp(0, 1))
+    sky = torch.lerp(sky, torch.ones(3), 0.7 * ramp(_noise(screen * torch.tensor([3, 9]), random), 0.3, 1.6))
+    for rise, detail, tint in ((0.08, 2.5, (0.58, 0.65, 0.72)), (0.025, 22, (0.33, 0.43, 0.3))):  # hills, then bush
+        crest = rise * (1 + 0.5 * _noise(F.pad(screen[..., :1] * detail, (0, 1)), random))
+        sky = torch.lerp(sky, torch.tensor(tint) * (1 + 0.04 * _noise(screen * 50, random, 2)), 1 - ramp(altitude - crest, -0.004, 0.004))
+    grass = torch.lerp(colour((0.36, 0.48, 0.2), (0.5, 0.54, 0.25)), colour((0.7, 0.64, 0.36), (0.5, 0.58, 0.28)), ramp(_noise(ground * 0.8, random), -1.5, 1.5))
+    grass = grass * (1 + 0.09 * _noise(screen * torch.tensor([110, 35]), random, 2) / (1 + distance / 6))
+    return torch.lerp(torch.lerp(grass, haze, 0.45 * ramp(distance, 2, 25)), sky, ramp(distance, 22, 25))

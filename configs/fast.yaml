@@ -1,0 +1,13 @@
+# A first look: coarser features, fewer rounds and a lighter mesh.
+features: {search_patches: 240, grid: 28}
+masks: {size: 224}
+skeleton: {candidates: 2, jury: 10}
+surface: {triangles: 5000}
+fit:
+  azimuths: 6
+  rounds: 2
+  schedule:
+    shared: {steps: 50, size: 80}
+    skin: {steps: 36, size: 112}
+    own: {steps: 30, size: 112}
+texture: {size: 512}

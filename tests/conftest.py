@@ -1,0 +1,61 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+import artic3d
+from artic3d.synthetic.creature import Breed, build
+from artic3d.synthetic.ensemble import write_demo
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+ODD_NAME = "<img src=x onerror=alert(1)> \"it's\" #1 é"
+BRIEF = [
+    *(f"fit.schedule.{phase}.steps=3" for phase in ("glance", "search", "audition", "trial", "shared", "skin", "own")),
+    "fit.rounds=1",
+    "skeleton.candidates=1",
+    "features.search_patches=100",
+    "features.grid=16",
+    "masks.size=128",
+    "surface.triangles=2000",
+    "texture.size=128",
+]
+
+
+def judge(present, name):
+    """Outside tools are optional on a laptop, and required in CI."""
+    if not present:
+        (pytest.fail if os.environ.get("ARTIC3D_ALL_JUDGES") else pytest.skip)(f"{name} is not installed")
+
+
+def real_set(name):
+    if not (SHARED / name).is_dir():
+        pytest.skip("the real ensembles are not here")
+    return SHARED / name
+
+
+@pytest.fixture(scope="session")
+def giraffe():
+    return build(Breed(), 5000)
+
+
+@pytest.fixture(scope="session")
+def ensemble(tmp_path_factory):
+    return write_demo(tmp_path_factory.mktemp("giraffe"), 8, seed=0).parent
+
+
+@pytest.fixture(scope="session")
+def run(ensemble, tmp_path_factory):
+    """A whole fit with the real DINO, from a folder that also holds a broken photo and an awkward name."""
+    photos = shutil.copytree(ensemble / "photos", tmp_path_factory.mktemp("input") / "photos")
+    (photos / "07.jpg").rename(photos / f"{ODD_NAME}.jpg")
+    (photos / "broken.jpg").write_bytes((photos / "00.jpg").read_bytes()[:3000])
+    return artic3d.fit(photos, tmp_path_factory.mktemp("run"), name="<b>giraffe</b>", config="fast")
+
+
+@pytest.fixture
+def photos(ensemble, tmp_path):
+    (tmp_path / "photos").mkdir()
+    for name in ("00", "01", "02", "03"):
+        shutil.copy(ensemble / "photos" / f"{name}.jpg", tmp_path / "photos")
+    return tmp_path / "photos"

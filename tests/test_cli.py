@@ -1,0 +1,106 @@
+import subprocess
+import sys
+
+import pytest
+from conftest import BRIEF
+
+from artic3d import cli
+from artic3d.config import load_settings, presets
+
+
+@pytest.fixture
+def refused(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def call(*words):
+        monkeypatch.setattr(sys, "argv", ["artic3d", *map(str, words)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        assert stop.value.code.startswith("error: ") and "\n" not in stop.value.code
+        return stop.value.code
+
+    return call
+
+
+def test_folders(refused, tmp_path):
+    assert "nowhere does not exist" in refused("fit", "nowhere")
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "empty" / "notes.txt").write_text("")
+    assert "empty holds no photos" in refused("fit", "empty")
+    assert "empty is not a run" in refused("export", "empty", "--out", "x")
+    assert not (tmp_path / "outputs").exists()
+
+
+@pytest.mark.parametrize(
+    ("word", "cause"),
+    [
+        ("fit.round=2", "unknown setting fit.round"),
+        ("colour=red", "unknown setting colour"),
+        ("fit.schedule.own.weights.shine=1", "unknown setting fit.schedule.own.weights.shine"),
+        ("fit.rounds=many", "fit.rounds"),
+        ("fit.rounds=0", "fit.rounds must be at least 1"),
+        ("masks.crf=other", "torch, pydensecrf"),
+        ("fit=3", "fit"),
+        ("seed=[1", "seed"),
+        ("device=abacus", "abacus"),
+        ("rounds", "key=value"),
+        ("--config=slow", "default, fast, paper"),
+        ("--reference=99.jpg", "no photo is called '99.jpg'"),
+        ("--boxes=none.json", "none.json"),
+        ("--skeleton=none.json", "none.json"),
+    ],
+)
+def test_settings_and_hints(word, cause, refused, photos):
+    assert cause in refused("fit", photos, word)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("photo: photos", "unknown key photo"),
+        ("photos: [", "not valid YAML"),
+        ("photos: photos\ncorrections: {09: {facing: left}}", "no photo is called '09'"),
+        ("photos: photos\ncorrections: {01: {facing: up}}", "01: facing is one of"),
+        ("photos: photos\ncorrections: {01: {box: [1, 2, 3]}}", "a box is"),
+        ("photos: photos\ncorrections: {01: {box: [900, 2, 30, 30]}}", "outside"),
+    ],
+)
+def test_ensemble_files(text, cause, refused, photos, tmp_path):
+    (tmp_path / "herd.yaml").write_text(text)
+    assert cause in refused("fit", "herd.yaml")
+
+
+def test_exports_and_videos(refused, run):
+    assert "glb, obj, npz" in refused("export", run.folder, "--out", "x", "--format", "fbx")
+    assert "at least" in refused("export", run.folder, "--out", "x", "--triangles", "10")
+    assert "cannot be read" in refused("animate", run.folder, "--photo", "broken", "--out", "x.mp4")
+    assert "turntable" in refused("animate", run.folder, "--motion", "fly", "--out", "x.mp4")
+    assert ".mp4 or .gif" in refused("animate", run.folder, "--out", "x.avi")
+
+
+def test_unreadable_photos_get_a_line_each_and_no_traceback(photos, tmp_path):
+    for name in ("00.jpg", "01.jpg"):
+        (photos / name).write_text("<html>")
+    done = subprocess.run([sys.executable, "-m", "artic3d", "fit", photos], capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 1
+    assert done.stderr.splitlines() == [
+        "skipped: 00.jpg cannot be read: it is not an image",
+        "skipped: 01.jpg cannot be read: it is not an image",
+        "error: usable photos: 2 of 4; at least 3 are needed",
+    ]
+
+
+def test_the_demo_command(tmp_path):
+    done = subprocess.run([sys.executable, "-m", "artic3d", "demo", "--photos", "3", *BRIEF], capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / done.stdout.strip()).read_text().count('class="card') == 3
+
+
+def test_help_does_not_import_torch():
+    assert subprocess.check_output([sys.executable, "-c", "import sys, artic3d.cli; print('torch' in sys.modules)"]).strip() == b"False"
+
+
+def test_presets_load_and_paper_names_the_papers_features():
+    assert all(load_settings(name) for name in presets())
+    paper = load_settings("paper")
+    assert (paper.features.model, paper.features.source, paper.surface.fuse) == ("facebook/dino-vits8", "keys", False)

@@ -1,0 +1,71 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import trimesh
+from conftest import ODD_NAME, judge
+from glb_reader import Glb, photo_pose_error, through
+from PIL import Image
+from scipy.spatial import KDTree
+
+import artic3d
+from artic3d.render.raster import Raster
+
+VALIDATOR = Path(__file__).parent / "validator"
+
+
+@pytest.fixture(scope="module")
+def light(run, tmp_path_factory):
+    return artic3d.export(run, tmp_path_factory.mktemp("light"), "glb", triangles=1500, photos=["00"])
+
+
+def test_the_khronos_validator_finds_nothing(run, light):
+    judge(shutil.which("node") and (VALIDATOR / "node_modules").is_dir(), "gltf-validator")
+    paths = [*run.folder.glob("**/*.glb"), *light]
+    found = json.loads(subprocess.check_output(["node", VALIDATOR / "validate.js", *paths]))
+    assert len(found) == 11 and not any(found.values())
+
+
+def test_a_glb_skinned_by_other_code_is_the_fitted_mesh(run, tmp_path):
+    for animal, path in zip(run.animals, artic3d.export(run, tmp_path, "npz")):
+        glb = Glb(run.folder / "glb" / f"{animal.id}.glb")
+        assert photo_pose_error(glb, np.load(path)) < 1e-3
+        assert np.allclose(glb.skinned(), glb.attribute("POSITION"), atol=1e-5)
+        assert [glb.skinned(clip, 1)[:, 1].min() for clip in (None, "photo", "walk")] == pytest.approx([0] * 3, abs=2e-3)
+    assert {"root", "head", "front_leg_1.L", "front_leg_1.R"} <= {node["name"] for node in glb.tree["nodes"]}
+
+
+def test_what_is_exported_is_what_was_fitted(run):
+    fit = run.fit()
+    fitted = fit.model.pose(fit.model.shape(fit.poses.photo, detail=True), fit.poses).pixels(500)
+    assert torch.allclose(torch.stack([animal.in_crop(500) for animal in run.animals]), fitted, atol=0.02)
+
+
+def colours_at(mesh, texture):
+    return trimesh.visual.uv_to_color(mesh.visual.uv[mesh.faces].mean(1), texture)[:, :3].astype(float)
+
+
+def test_an_obj_and_its_camera_reproduce_the_photo(run, ensemble, tmp_path):
+    (path,) = artic3d.export(run, tmp_path, "obj", photos=[ODD_NAME])
+    mesh = trimesh.load_mesh(path, process=False)
+    pixels = torch.tensor(through(json.loads(path.with_suffix(".camera.json").read_text()), mesh.vertices)).float()
+    face = Raster.of(pixels[None], torch.tensor(mesh.faces), 560).fragments.face[0].numpy()
+    assert KDTree(pixels[:, :2]).query(run.animals[-1].in_photo()[:, :2])[0].max() < 0.05
+    centres = pixels[mesh.faces[np.unique(face)[1:]], :2].mean(1).long()
+    photo = np.array(Image.open(ensemble / "photos" / "07.jpg"))[centres[:, 1], centres[:, 0]]
+    assert np.median(np.abs(colours_at(mesh, mesh.visual.material.image)[np.unique(face)[1:]] - photo)) < 10
+
+
+def test_a_triangle_budget_keeps_the_shape_and_the_coat(run, light):
+    small, full = (trimesh.load_mesh(path, process=False) for path in (light[0], run.folder / "glb" / "00.glb"))
+    assert 1100 < len(small.faces) <= 1500
+    distance, nearest = KDTree(full.triangles_center).query(small.triangles_center)
+    ours, theirs = (colours_at(mesh, mesh.visual.material.baseColorTexture) for mesh in (small, full))
+    assert distance.max() < 0.04 and np.median(np.abs(ours - theirs[nearest])) < 15
+    small.merge_vertices(merge_tex=True, merge_norm=True)
+    assert small.is_volume
+    assert KDTree(Glb(run.folder / "glb" / "00.glb").skinned("photo")).query(Glb(light[0]).skinned("photo"))[0].max() < 0.05

@@ -1,0 +1,80 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from conftest import BRIEF
+from scipy.spatial import KDTree
+
+import artic3d
+from artic3d.config import load_settings
+from artic3d.fitting.loop import optimise
+from artic3d.fitting.search import depth_reversed
+from artic3d.fitting.stages import choose_views
+from artic3d.fitting.targets import Targets
+
+
+@pytest.fixture(scope="module")
+def targets(run):
+    return Targets.of(run.observations, torch.device("cpu"))
+
+
+def gap(fit, other):
+    a, b = (fit.model.pose(fit.model.shape(), f.poses).crop[:, :2] for f in (fit, other))
+    return (a - b).norm(dim=1).mean(1)
+
+
+def test_the_demo_is_recovered_in_3d(run, ensemble):
+    errors = []
+    for animal in run.animals[:7]:
+        truth, ours = np.load(ensemble / "meshes" / f"{animal.id}.npz"), animal.in_photo().numpy()
+        true = truth["vertices"]
+        ours[:, 2] += true[:, 2].mean() - ours[:, 2].mean()
+        errors.append(50 * (KDTree(true).query(ours)[0].mean() + KDTree(ours).query(true)[0].mean()) / truth["length"])
+    assert np.mean(errors) < 3 and min(animal.iou for animal in run.animals) > 0.75
+
+
+def test_a_disturbed_pose_comes_back(run, targets):
+    fit, settings = run.fit(), load_settings("fast").fit
+    poses, noise = fit.poses[:], torch.Generator().manual_seed(0)
+    poses.shift.add_(0.08)
+    poses.joints.add_(0.25 * torch.randn(poses.joints.shape, generator=noise))
+    shaken = replace(fit, poses=poses)
+    after, _ = optimise(shaken, targets, replace(settings.schedule.trial, steps=50), settings.weights)
+    assert gap(fit, after).mean() < 0.35 * gap(fit, shaken).mean()
+
+
+def test_the_search_turns_animals_round_unless_the_user_says_they_face_that_way(run, targets):
+    fit = run.fit()
+    backwards = fit.poses[:]
+    backwards.angles[:, 0] *= -1
+    found = choose_views(replace(fit, poses=backwards), targets, {0: float(backwards.angles[0, 0])}, load_settings("fast"), 0)
+    same_way = found.poses.angles[:, 0].sin().sign() == fit.poses.angles[:, 0].sin().sign()
+    assert same_way.tolist() == [False] + [True] * 7
+
+
+def test_reversing_depth_keeps_the_outline(run):
+    fit = run.fit()
+    poses = fit.poses[:]
+    poses.angles[:, 1] = 0
+    a, b = (fit.model.pose(fit.model.shape(), p).camera for p in (poses, depth_reversed(poses, fit.model)))
+    assert torch.allclose(a * torch.tensor([1, 1, -1])[:, None], b[..., fit.model.surface.mirror], atol=2e-3)
+
+
+def test_an_edited_skeleton_a_reference_and_corrections_are_obeyed(run, photos, tmp_path):
+    lines = (run.folder / "skeleton.json").read_text().replace("hind_leg", "strider")
+    (tmp_path / "mine.json").write_text(lines)
+    text = "photos: photos\nskeleton: mine.json\nreference: 01\ncorrections:\n  03: {leave_out: yes}\n  00.jpg: {facing: left}\n"
+    (tmp_path / "herd.yaml").write_text(text)
+    settings = [*BRIEF, "surface.fuse=false", "fit.schedule.shared.steps=0", "fit.schedule.own.steps=0"]
+    first = artic3d.fit(tmp_path / "herd.yaml", tmp_path / "run", settings=settings)
+    assert first.ids == ["00", "01", "02"] and first.manifest["candidates"][0]["reference"] == "01"
+    assert "strider_1.R" in first.skeleton.index and len(first.skeleton) == len(run.skeleton)
+    assert first.animals[0].camera.rotation[0, 2] < 0 and first.species.surface.weights[:, 0].eq(1).all()
+
+    before = first.fit().poses.joints
+    (tmp_path / "herd.yaml").write_text(text + "  02: {swap_legs: [Strider]}\n")
+    after = artic3d.fit(tmp_path / "herd.yaml", tmp_path / "run", settings=settings).fit().poses.joints
+    left, right, front = (first.skeleton.index[name] for name in ("strider_1.L", "strider_1.R", "front_leg_1.L"))
+    assert torch.equal(after[:2], before[:2]) and torch.equal(after[2, front], before[2, front])
+    assert after[2, left, 0] == before[2, right, 0] != before[2, left, 0]

@@ -1,0 +1,115 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from conftest import real_set
+from PIL import Image, ImageDraw
+from scipy import ndimage
+
+from artic3d import Artic3dError
+from artic3d.config import load_settings
+from artic3d.data.photos import find_photos
+from artic3d.discovery.anatomy import find_anatomy
+from artic3d.discovery.choose import choose_skeleton
+from artic3d.discovery.cues import Cues
+from artic3d.discovery.lift import lift
+from artic3d.discovery.medial import medial_tree
+from artic3d.fitting.targets import Targets
+from artic3d.model.skeleton import parse_skeleton, read_skeleton
+from artic3d.perception.observe import observe
+from artic3d.synthetic.creature import Breed, skeleton_of
+
+
+def drawn(strokes, head, feet):
+    """A skeleton from strokes (x0, y0, x1, y1, radius) on a 200 px mask that faces right."""
+    image = Image.new("1", (200, 200))
+    pen = ImageDraw.Draw(image)
+    for *line, radius in strokes:
+        pen.line(line, 1, 2 * radius)
+        pen.circle(line[:2], radius, 1)
+        pen.circle(line[2:], radius, 1)
+    y, x = np.mgrid[:200, :200]
+
+    def blob(centre):
+        return np.exp(-((x - centre[0]) ** 2 + (y - centre[1]) ** 2) / 900)
+
+    cues = Cues(blob(head), np.max([blob(foot) for foot in feet], 0), np.array(head) / 100 - 1, 1.0, 1.0, 1.0, 1.0)
+    return lift(find_anatomy(medial_tree(np.array(image)), cues), "photo")
+
+
+def stands_head_forward(skeleton):
+    head, pelvis = skeleton.bones[skeleton.index["muzzle"]], skeleton.bones[0]
+    return head.end[2] > pelvis.start[2] and all(skeleton.bones[leg[-1]].end[1] < pelvis.start[1] for leg in skeleton.legs)
+
+
+def test_hidden_twins_are_mirrored_and_a_trunk_on_the_ground_is_no_leg():
+    body = [(55, 80, 115, 80, 28), (115, 75, 158, 66, 20), (170, 70, 182, 172, 5), (35, 68, 8, 95, 3)]
+    legs = [(52, 90, 50, 175, 8), (116, 90, 104, 175, 7), (120, 90, 135, 175, 7)]
+    skeleton = drawn(body + legs, (162, 66), [(50, 175), (104, 175), (135, 175), (182, 175)])
+    assert len(skeleton.legs) == 4 and all(len(leg) >= 3 for leg in skeleton.legs)
+    assert skeleton.bones[skeleton.index["trunk_3"]].role == "other"
+    assert any(bone.role == "tail" for bone in skeleton.bones) and stands_head_forward(skeleton)
+
+
+def test_the_same_code_finds_a_biped():
+    strokes = [(80, 100, 112, 85, 26), (112, 80, 145, 40, 13), (145, 40, 178, 46, 5), (70, 105, 12, 125, 7), (95, 110, 98, 185, 4)]
+    skeleton = drawn(strokes, (152, 41), [(98, 185)])
+    assert len(skeleton.legs) == 2 and stands_head_forward(skeleton)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_mask_gives_a_valid_skeleton(seed):
+    random = np.random.default_rng(seed)
+    field = ndimage.gaussian_filter(random.normal(size=(96, 96)), random.uniform(2, 25))
+    cues = Cues(*random.random((2, 12, 12)), random.uniform(-1, 1, 2), 1.0, 1.0, 1.0, 1.0)
+    skeleton = lift(find_anatomy(medial_tree(field > np.quantile(field, random.uniform(0.3, 0.98))), cues), "photo")
+    assert parse_skeleton(json.loads(skeleton.to_json())) == skeleton
+
+
+def test_the_demo_has_four_legs_a_jointed_neck_and_a_tail(run):
+    names = run.skeleton.index
+    assert len(run.skeleton.legs) == 4 and {"neck_2", "tail_2", "front_leg_3.R"} <= set(names)
+    assert stands_head_forward(run.skeleton) and len(run.manifest["candidates"]) == 2
+
+
+@pytest.mark.parametrize(("name", "legs", "has"), [("penguin", 2, "other"), ("elephant", 4, "trunk_1")])
+def test_real_roles(name, legs, has):
+    settings, cpu = load_settings("fast"), torch.device("cpu")
+    seen, _ = observe(find_photos(real_set(name) / "photos"), settings, cpu)
+    skeleton = choose_skeleton(seen, Targets.of(seen, cpu), {}, None, None, settings)[0].model.skeleton
+    assert len(skeleton.legs) == legs and stands_head_forward(skeleton)
+    assert any(bone.role == "other" and (bone.name == has or (has == "other" and bone.side)) for bone in skeleton.bones)
+
+
+def test_a_file_as_editors_save_it_reads_the_same(tmp_path):
+    skeleton = skeleton_of(Breed())
+    data = json.loads(skeleton.to_json())
+    data["bones"][3] |= {"parent": data["bones"][3]["parent"].upper(), "role": "Head"}
+    (tmp_path / "s.json").write_text(json.dumps(data, indent=2), "utf-8-sig", newline="\r\n")
+    assert read_skeleton(tmp_path / "s.json") == skeleton
+    data["bones"].reverse()
+    assert set(parse_skeleton(data).bones) == set(skeleton.bones)
+
+
+@pytest.mark.parametrize(
+    ("bone", "change", "cause"),
+    [
+        (2, {"parent": "neck_3"}, "cycle"),
+        (2, {"parent": "wing"}, "neck_1: its parent wing does not exist"),
+        (2, {"parent": None}, "only one bone"),
+        (2, {"start": [0, 1, 1], "end": [0, 1, 1]}, "neck_1: it has no length"),
+        (2, {"radii": [0.1, 0]}, "radii"),
+        (2, {"end": [0.2, 1, 1]}, "x must be 0"),
+        (2, {"end": [0, "up", 1]}, "3 numbers"),
+        (2, {"role": "wing"}, "role"),
+        (2, {"name": "spine_1"}, "two bones"),
+        (2, {"colour": "red"}, "bone 3"),
+    ],
+)
+def test_a_bad_file_names_the_bone_and_the_cause(bone, change, cause, tmp_path):
+    data = json.loads(skeleton_of(Breed()).to_json())
+    data["bones"][bone] |= change
+    (tmp_path / "s.json").write_text(json.dumps(data))
+    with pytest.raises(Artic3dError, match=rf"s\.json: .*{cause}"):
+        read_skeleton(tmp_path / "s.json")
