@@ -41,10 +41,12 @@ def fit(
     return fit_ensemble(ensemble, resolved, Path(out or Path("outputs", file_stem(ensemble.title))), overwrite)
 
 
-def demo(out: Place = "outputs/demo", *, photos: int = 16, config: Place = "default", settings: Sequence[str] = ()) -> Run:
+def demo(
+    out: Place = "outputs/demo", *, photos: int = 16, config: Place = "default", settings: Sequence[str] = ()
+) -> Run:
     """Render photos of a procedural giraffe into `out/ensemble`, beside their 3D truth, and fit them."""
-    from artic3d.synthetic.ensemble import write_demo
     from artic3d.run import Draft
+    from artic3d.synthetic.ensemble import write_demo
 
     seed = load_settings(config, settings).seed
     with Draft.of(Path(out)) as draft:
@@ -54,7 +56,9 @@ def demo(out: Place = "outputs/demo", *, photos: int = 16, config: Place = "defa
     return fit(ensemble, out, config=config, settings=settings)
 
 
-def export(run: Run | Place, out: Place, format: str = "glb", *, triangles: int | None = None, photos: Sequence[str] = ()) -> list[Path]:
+def export(
+    run: Run | Place, out: Place, format: str = "glb", *, triangles: int | None = None, photos: Sequence[str] = ()
+) -> list[Path]:
     """Write one `<id>.<format>` for each photo, or for the given ones. With GLB, `species/` gets the shared model."""
     if format.lower() not in FORMATS:
         raise Artic3dError(f"the format is one of {', '.join(FORMATS)}, not {format}")

@@ -9,7 +9,13 @@ import typer
 
 import artic3d
 
-app = typer.Typer(help=artic3d.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    help=artic3d.__doc__,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder that a fit left.")]
 Words = Annotated[list[str] | None, typer.Argument(metavar="[key=value ...]", help="Changes to the settings.")]
@@ -31,14 +37,20 @@ def demo(
 def fit(
     photos: Annotated[Path, typer.Argument(metavar="PHOTOS|ENSEMBLE.yaml", help="About 30 photos of one species.")],
     settings: Words = None,
-    out: Annotated[Path | None, typer.Option(metavar="RUN", help="The run's folder; outputs/<name> by default.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="The run's folder; outputs/<name> by default.")
+    ] = None,
     name: Annotated[str | None, typer.Option(help="The species.")] = None,
     boxes: Annotated[Path | None, typer.Option(metavar="FILE", help="A box for each animal, as a hint.")] = None,
     masks: Annotated[Path | None, typer.Option(metavar="DIR", help="Masks named as the photos are.")] = None,
     skeleton: Annotated[Path | None, typer.Option(metavar="FILE", help="A run's skeleton.json, edited or not.")] = None,
-    reference: Annotated[str | None, typer.Option(metavar="PHOTO", help="The side view to take the skeleton from.")] = None,
+    reference: Annotated[
+        str | None, typer.Option(metavar="PHOTO", help="The side view to take the skeleton from.")
+    ] = None,
     config: Config = "default",
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a run of other photos, or one with edited files.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace a run of other photos, or one with edited files.")
+    ] = False,
 ) -> None:
     """Reconstruct a rigged, textured animal for each photo."""
     hints = {"name": name, "boxes": boxes, "masks": masks, "skeleton": skeleton, "reference": reference}
@@ -63,7 +75,9 @@ def animate(
     out: Annotated[Path, typer.Option(metavar="FILE", help="An .mp4 or a .gif.")],
     settings: Words = None,
     photo: Annotated[str | None, typer.Option(metavar="ID", help="Whose animal; a well-fitted one by default.")] = None,
-    motion: Annotated[str, typer.Option(help="walk, walk_forward, turntable, tour, rest_to_pose, photo, or a file of key poses.")] = "walk",
+    motion: Annotated[
+        str, typer.Option(help="walk, walk_forward, turntable, tour, rest_to_pose, photo, or a file of key poses.")
+    ] = "walk",
 ) -> None:
     """Render one animal in motion."""
     print(artic3d.animate(run, photo, motion, out, settings=settings or ()))

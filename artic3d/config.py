@@ -52,7 +52,7 @@ class SkeletonSettings:
 class SurfaceSettings:
     subdivisions: int = within(1, 4)
     fuse: bool = field()
-    triangles: int = within(2000, 60000)
+    triangles: int = within(3000, 60000)
 
 
 @dataclass
@@ -170,7 +170,9 @@ def merge_settings(*layers: dict[Any, Any]) -> Settings:
         known = ", ".join(getattr(error.object_type, "__dataclass_fields__", ()))
         raise Artic3dError(f"unknown setting {error.full_key}; the settings at that level are {known}") from error
     except (OmegaConfBaseException, TypeError) as error:
-        raise Artic3dError(f"setting {getattr(error, 'full_key', '')}: {first_line(error)}") from error
+        raise Artic3dError(
+            f"setting {getattr(error, 'full_key', None) or ', '.join(map(str, layers[-1]))}: {first_line(error)}"
+        ) from error
     if problem := next(_problems(settings, ""), None):
         raise Artic3dError(problem)
     return settings

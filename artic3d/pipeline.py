@@ -75,7 +75,9 @@ def fit_ensemble(ensemble: Ensemble, settings: Settings, out: Path, overwrite: b
             fit, costs = stages.fit_own(fit, targets, settings)
             animals = bake.animals(fit, seen, costs, costs)
             draft.put_fit(fit)
-            sources = {p.id: {"file": p.name, "sha256": digests[p.id], "cost": c} for p, c in zip(photos, costs.tolist())}
+            sources = {
+                p.id: {"file": p.name, "sha256": digests[p.id], "cost": c} for p, c in zip(photos, costs.tolist())
+            }
             draft.put_animals(species, animals, sources)
         with timed(draft, "textures"):
             crops = [sharp_crop(photo, crop, settings) for photo, crop in zip(photos, seen.crops)]
@@ -89,7 +91,9 @@ def sharp_crop(photo: Photo, crop: Crop, settings: Settings) -> Tensor:
     return torch.tensor(crop.cut(read_rgb(photo.path, crop.side / size), size))
 
 
-def paint(draft: Draft, animals: list[Animal], crops: list[Tensor], seen: Observations, wanted: range, settings: Settings) -> None:
+def paint(
+    draft: Draft, animals: list[Animal], crops: list[Tensor], seen: Observations, wanted: range, settings: Settings
+) -> None:
     painter = Painter(animals, [views_of(*row) for row in zip(animals, crops, seen.masks)], settings.texture.size)
     for n in track(wanted, "Textures"):
         draft.put_photo(animals[n].id, crops[n])

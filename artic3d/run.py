@@ -47,7 +47,9 @@ def _prefixed(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
 
 
 def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {name.removeprefix(f"{prefix}."): tensor for name, tensor in tensors.items() if name.startswith(f"{prefix}.")}
+    return {
+        name.removeprefix(f"{prefix}."): tensor for name, tensor in tensors.items() if name.startswith(f"{prefix}.")
+    }
 
 
 def _arrays(record: Any) -> dict[str, Tensor]:
@@ -95,7 +97,8 @@ class Run:
     @cached_property
     def species(self) -> Rig:
         """The shape that all the photos share."""
-        return Rig(self.skeleton, Surface(**_under("surface", self._meshes)), **_under("species", self._meshes))
+        surface = Surface(**_under("surface", self._meshes), bone_count=len(self.skeleton))
+        return Rig(self.skeleton, surface, **_under("species", self._meshes))
 
     @cached_property
     def animals(self) -> list[Animal]:
@@ -192,7 +195,9 @@ class Draft:
         self.written[name] = digest(write(self.folder / name, content).read_bytes())
 
     def put_tensors(self, name: str, tensors: dict[str, Tensor]) -> None:
-        self.put(f"{name}.safetensors", save({key: t.detach().cpu().contiguous().clone() for key, t in tensors.items()}))
+        self.put(
+            f"{name}.safetensors", save({key: t.detach().cpu().contiguous().clone() for key, t in tensors.items()})
+        )
 
     def recall_observations(self, fingerprint: str) -> tuple[Observations, dict[str, str]] | None:
         """From an interrupted or a finished fit, if the same photos, hints and settings made them."""
@@ -208,7 +213,10 @@ class Draft:
     def put_observations(self, seen: Observations, skipped: dict[str, str], fingerprint: str) -> None:
         self.put_tensors("observations", _arrays(seen))
         record = {"ids": seen.ids, "crops": [asdict(crop) for crop in seen.crops], "skipped": skipped}
-        self.put("observations.json", json.dumps({"fingerprint": fingerprint, "sha256": self.written["observations.safetensors"], **record}))
+        self.put(
+            "observations.json",
+            json.dumps({"fingerprint": fingerprint, "sha256": self.written["observations.safetensors"], **record}),
+        )
         self.manifest["skipped"] = skipped
 
     def put_skeleton(self, skeleton: Skeleton, given: Path | None) -> None:
@@ -216,14 +224,20 @@ class Draft:
         self.put(SKELETON, given.read_bytes() if given else skeleton.to_json())
 
     def put_fit(self, fit: Fit) -> None:
-        state = _prefixed("shape", fit.model.shape.state_dict()) | {"subdivisions": torch.tensor(fit.model.shape.subdivisions)}
-        self.put_tensors("model", state | _prefixed("poses", _arrays(fit.poses)) | _prefixed("features", _arrays(fit.features)))
+        state = _prefixed("shape", fit.model.shape.state_dict()) | {
+            "subdivisions": torch.tensor(fit.model.shape.subdivisions)
+        }
+        self.put_tensors(
+            "model", state | _prefixed("poses", _arrays(fit.poses)) | _prefixed("features", _arrays(fit.features))
+        )
 
     def put_animals(self, species: Rig, animals: list[Animal], sources: dict[str, dict[str, Any]]) -> None:
         """`sources` holds each photo's file name and digest."""
         rows = [_prefixed("rig", _arrays(a.rig)) | _prefixed("camera", _arrays(a.camera)) | _arrays(a) for a in animals]
         stacked = {name: torch.stack([row[name] for row in rows]) for name in rows[0]}
-        self.put_tensors("animals", stacked | _prefixed("surface", _arrays(species.surface)) | _prefixed("species", _arrays(species)))
+        self.put_tensors(
+            "animals", stacked | _prefixed("surface", _arrays(species.surface)) | _prefixed("species", _arrays(species))
+        )
         self.manifest["photos"] = [
             {**sources[a.id], "id": a.id, "crop": asdict(a.crop), "iou": a.iou, "faults": a.faults} for a in animals
         ]
@@ -264,7 +278,9 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError) as error:
         raise Artic3dError(f"{folder / RUN_MARKER} is damaged, or is not artic3d's: {first_line(error)}") from error
     if newer:
-        raise Artic3dError(f"{folder} has run format {manifest['format']}, and this artic3d reads up to {FORMAT}; upgrade it")
+        raise Artic3dError(
+            f"{folder} has run format {manifest['format']}, and this artic3d reads up to {FORMAT}; upgrade it"
+        )
     # A run may come from someone else, and these names become paths.
     if outside := [name for name in names if Path(name).anchor or ".." in Path(name).parts]:
         raise Artic3dError(f"{folder / RUN_MARKER} names {outside[0]}, which is outside the run")

@@ -17,7 +17,7 @@ masks:
 
 skeleton:
   candidates: 4                 # skeletons that are tried on the ensemble
-  jury: 16                      # photos that each is tried on
+  jury: 14                      # photos that each is tried on
 
 surface:
   subdivisions: 2               # of each part's sphere: 42, 162, 642 or 2,562 vertices

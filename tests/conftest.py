@@ -9,7 +9,7 @@ from artic3d.synthetic.creature import Breed, build
 from artic3d.synthetic.ensemble import write_demo
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
-ODD_NAME = "<img src=x onerror=alert(1)> \"it's\" #1 é"
+ODD_NAME = '<img src=x onerror=alert(1)> "it\'s" #1 é'
 BRIEF = [
     *(f"fit.schedule.{phase}.steps=3" for phase in ("glance", "search", "audition", "trial", "shared", "skin", "own")),
     "fit.rounds=1",
@@ -17,7 +17,7 @@ BRIEF = [
     "features.search_patches=100",
     "features.grid=16",
     "masks.size=128",
-    "surface.triangles=2000",
+    "surface.triangles=3000",
     "texture.size=128",
 ]
 

@@ -21,7 +21,9 @@ class Glb:
     def read(self, index):
         accessor = self.tree["accessors"][index]
         offset, width = self.tree["bufferViews"][accessor["bufferView"]].get("byteOffset", 0), WIDTHS[accessor["type"]]
-        return np.frombuffer(self.blob, DTYPES[accessor["componentType"]], accessor["count"] * width, offset).reshape(-1, width)
+        return np.frombuffer(self.blob, DTYPES[accessor["componentType"]], accessor["count"] * width, offset).reshape(
+            -1, width
+        )
 
     def attribute(self, name):
         return self.read(self.primitive["attributes"][name])
@@ -45,9 +47,14 @@ class Glb:
         for root in self.tree["scenes"][0]["nodes"]:
             visit(root, np.eye(4))
         skin = self.tree["skins"][0]
-        matrices = np.array([world[joint] for joint in skin["joints"]]) @ self.read(skin["inverseBindMatrices"]).reshape(-1, 4, 4).mT
+        matrices = (
+            np.array([world[joint] for joint in skin["joints"]])
+            @ self.read(skin["inverseBindMatrices"]).reshape(-1, 4, 4).mT
+        )
         points = np.pad(self.attribute("POSITION"), ((0, 0), (0, 1)), constant_values=1)
-        return np.einsum("vk,vkij,vj->vi", self.attribute("WEIGHTS_0"), matrices[self.attribute("JOINTS_0")], points)[:, :3]
+        return np.einsum("vk,vkij,vj->vi", self.attribute("WEIGHTS_0"), matrices[self.attribute("JOINTS_0")], points)[
+            :, :3
+        ]
 
     def in_photo(self):
         return through(self.tree["nodes"][0]["extras"]["camera"], self.skinned("photo"))

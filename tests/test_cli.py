@@ -81,7 +81,9 @@ def test_exports_and_videos(refused, run):
 def test_unreadable_photos_get_a_line_each_and_no_traceback(photos, tmp_path):
     for name in ("00.jpg", "01.jpg"):
         (photos / name).write_text("<html>")
-    done = subprocess.run([sys.executable, "-m", "artic3d", "fit", photos], capture_output=True, text=True, cwd=tmp_path)
+    done = subprocess.run(
+        [sys.executable, "-m", "artic3d", "fit", photos], capture_output=True, text=True, cwd=tmp_path
+    )
     assert done.returncode == 1
     assert done.stderr.splitlines() == [
         "skipped: 00.jpg cannot be read: it is not an image",
@@ -91,13 +93,20 @@ def test_unreadable_photos_get_a_line_each_and_no_traceback(photos, tmp_path):
 
 
 def test_the_demo_command(tmp_path):
-    done = subprocess.run([sys.executable, "-m", "artic3d", "demo", "--photos", "3", *BRIEF], capture_output=True, text=True, cwd=tmp_path)
+    done = subprocess.run(
+        [sys.executable, "-m", "artic3d", "demo", "--photos", "3", *BRIEF], capture_output=True, text=True, cwd=tmp_path
+    )
     assert done.returncode == 0, done.stderr
     assert (tmp_path / done.stdout.strip()).read_text().count('class="card') == 3
 
 
 def test_help_does_not_import_torch():
-    assert subprocess.check_output([sys.executable, "-c", "import sys, artic3d.cli; print('torch' in sys.modules)"]).strip() == b"False"
+    assert (
+        subprocess.check_output(
+            [sys.executable, "-c", "import sys, artic3d.cli; print('torch' in sys.modules)"]
+        ).strip()
+        == b"False"
+    )
 
 
 def test_presets_load_and_paper_names_the_papers_features():

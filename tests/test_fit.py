@@ -48,7 +48,9 @@ def test_the_search_turns_animals_round_unless_the_user_says_they_face_that_way(
     fit = run.fit()
     backwards = fit.poses[:]
     backwards.angles[:, 0] *= -1
-    found = choose_views(replace(fit, poses=backwards), targets, {0: float(backwards.angles[0, 0])}, load_settings("fast"), 0)
+    found = choose_views(
+        replace(fit, poses=backwards), targets, {0: float(backwards.angles[0, 0])}, load_settings("fast"), 0
+    )
     same_way = found.poses.angles[:, 0].sin().sign() == fit.poses.angles[:, 0].sin().sign()
     assert same_way.tolist() == [False] + [True] * 7
 

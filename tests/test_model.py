@@ -25,7 +25,9 @@ def disturbed(amount, breed=None):
 
 
 def test_azimuth_and_elevation():
-    assert (look(torch.tensor([np.pi / 2, 0, 0])) @ torch.tensor([0, 0, 1.0])).tolist() == pytest.approx([1, 0, 0], abs=1e-6)
+    assert (look(torch.tensor([np.pi / 2, 0, 0])) @ torch.tensor([0, 0, 1.0])).tolist() == pytest.approx(
+        [1, 0, 0], abs=1e-6
+    )
     up = look(torch.tensor([0, 0.5, 0])) @ torch.tensor([0, 1.0, 0])
     assert up[1] < 0 and up[2] < 0
 
@@ -35,7 +37,10 @@ def test_kinematics_equal_a_plain_walk_down_the_tree(giraffe):
     expected = []
     for bone, parent in enumerate(giraffe.skeleton.parents):
         local = torch.eye(4).repeat(2, 1, 1)
-        local[:, :3, :3], local[:, :3, 3] = rotations[:, bone], giraffe.starts[bone] - rotations[:, bone] @ giraffe.starts[bone]
+        local[:, :3, :3], local[:, :3, 3] = (
+            rotations[:, bone],
+            giraffe.starts[bone] - rotations[:, bone] @ giraffe.starts[bone],
+        )
         expected.append(local if parent < 0 else expected[parent] @ local)
     transforms = posed_from_rest(rotations, giraffe.starts[None], giraffe.skeleton.parents)
     assert torch.allclose(transforms, torch.stack(expected, 1)[:, :, :3], atol=1e-5)

@@ -24,11 +24,22 @@ def with_legs(count):
 
     def middle(bone):
         start, end = ((x, y, z - 0.25) for x, y, z in (bone.start, bone.end))
-        return replace(bone, name=bone.name.replace("front", "mid"), parent=bone.parent.replace("front", "mid"), start=start, end=end)
+        return replace(
+            bone,
+            name=bone.name.replace("front", "mid"),
+            parent=bone.parent.replace("front", "mid"),
+            start=start,
+            end=end,
+        )
 
-    kept = {0: [b for b in bones if b.role != "leg"], 2: [b for b in bones if b not in front], 4: bones, 6: bones + list(map(middle, front))}
+    kept = {
+        0: [b for b in bones if b.role != "leg"],
+        2: [b for b in bones if b not in front],
+        4: bones,
+        6: bones + list(map(middle, front)),
+    }
     shape = Shape(Skeleton.from_half(kept[count]), 1, 2, torch.Generator()).requires_grad_(False)
-    surface, rest = fuse(shape, 3000), shape()
+    surface, rest = fuse(shape, 5000), shape()
     return Rig(shape.skeleton, surface, surface.vertices(rest)[0].T, rest.starts[0], rest.ends[0])
 
 
@@ -58,8 +69,14 @@ def test_motions_start_and_end_where_they_say(run):
     assert torch.allclose(clips["rest_to_pose"].rotations[0], torch.eye(3), atol=1e-5)
     for name in ("photo", "rest_to_pose", "tour", "turntable"):
         assert torch.allclose(clips[name].rotations[-1], animal.rotations, atol=1e-4)
-        assert torch.allclose(clips[name].vertices(animal.rig)[..., 1].amin(1), torch.tensor(animal.rig.floor), atol=1e-4)
-    assert any(torch.allclose(clips["tour"].rotations[24], other.rotations, atol=1e-4) for other in run.animals if other is not animal)
+        assert torch.allclose(
+            clips[name].vertices(animal.rig)[..., 1].amin(1), torch.tensor(animal.rig.floor), atol=1e-4
+        )
+    assert any(
+        torch.allclose(clips["tour"].rotations[24], other.rotations, atol=1e-4)
+        for other in run.animals
+        if other is not animal
+    )
 
 
 def test_key_poses(run, tmp_path):
@@ -70,14 +87,21 @@ def test_key_poses(run, tmp_path):
     nose = clip.vertices(actor.rig)[:, actor.rig.vertices[:, 2].argmax(), 1]
     assert len(nose) == 1.5 * FPS + 1 and nose[FPS] < nose[0] - 0.2
     assert torch.allclose(clip.rotations[-1], run.animals[1].rotations, atol=1e-4)
-    for text, cause in [("{time: 0, bones: {wing: [1, 2, 3]}}", "key 1: there is no bone wing"), ("{time: 1}, {time: 1}", "key 2: times"), ("{time: 0, pose: x}", "pose 'x'")]:
+    for text, cause in [
+        ("{time: 0, bones: {wing: [1, 2, 3]}}", "key 1: there is no bone wing"),
+        ("{time: 1}, {time: 1}", "key 2: times"),
+        ("{time: 0, pose: x}", "pose 'x'"),
+    ]:
         file.write_text(f"keys: [{text}]")
         with pytest.raises(artic3d.Artic3dError, match=cause):
             read_key_poses(file, actor, run.animals)
 
 
 def test_videos(run, tmp_path):
-    mp4, gif = (artic3d.animate(run, "00", "walk", tmp_path / f"a walk.{kind}", settings=["video.size=96"]) for kind in ("mp4", "gif"))
+    mp4, gif = (
+        artic3d.animate(run, "00", "walk", tmp_path / f"a walk.{kind}", settings=["video.size=96"])
+        for kind in ("mp4", "gif")
+    )
     assert imageio_ffmpeg.count_frames_and_secs(mp4)[0] == 36
     with Image.open(gif) as image:
         first = np.array(image.convert("RGB"), int)

@@ -25,7 +25,10 @@ def true_masks(folder):
     names = {image["id"]: image["file_name"] for image in coco["images"]}
     for note in coco["annotations"]:
         runs = note["segmentation"]["counts"]
-        yield names[note["image_id"]], np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(note["segmentation"]["size"], order="F")
+        yield (
+            names[note["image_id"]],
+            np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(note["segmentation"]["size"], order="F"),
+        )
 
 
 def iou(a, b):
@@ -42,9 +45,13 @@ def test_saliency_and_keys_are_those_of_the_last_attention_layer(architecture, t
 
     eager = transformers.AutoModel.from_pretrained(tmp_path, attn_implementation="eager").eval()
     keys = []
-    [m for name, m in eager.named_modules() if name.endswith(("k_proj", ".key"))][-1].register_forward_hook(lambda *a: keys.append(a[2]))
+    [m for name, m in eager.named_modules() if name.endswith(("k_proj", ".key"))][-1].register_forward_hook(
+        lambda *a: keys.append(a[2])
+    )
     pixels = torch.tensor((image / 255 - IMAGENET_MEAN) / IMAGENET_STD).float().permute(2, 0, 1)[None]
-    output = eager(pixels, output_attentions=True, **({"interpolate_pos_encoding": True} if architecture == "ViT" else {}))
+    output = eager(
+        pixels, output_attentions=True, **({"interpolate_pos_encoding": True} if architecture == "ViT" else {})
+    )
     row = output.attentions[-1][0, :, 0, -35:]
     assert torch.allclose(ours.saliency.flatten(), (row / row.mean(1, keepdim=True)).mean(0), atol=1e-4)
     assert torch.allclose(ours.keys.float(), keys[0][0, -35:].view(5, 7, -1), atol=0.01)
@@ -61,7 +68,9 @@ def test_our_crf_agrees_with_pydensecrf_and_sharpens_a_blurred_mask(source, ense
     judge(find_spec("pydensecrf"), "pydensecrf")
     folder = ensemble if source == "demo" else real_set(source)
     pairs = list(true_masks(folder))[:4]
-    images = torch.tensor(np.array([Image.open(folder / "photos" / name).convert("RGB").resize((256, 256)) for name, _ in pairs]))
+    images = torch.tensor(
+        np.array([Image.open(folder / "photos" / name).convert("RGB").resize((256, 256)) for name, _ in pairs])
+    )
     masks = np.array([Image.fromarray(mask).resize((256, 256)) for _, mask in pairs])
     logits = torch.tensor(ndimage.gaussian_filter(masks * 1.0, (0, 6, 6)) * 6 - 2).float()
     ours, theirs = (crf(images, logits).numpy() > 0 for crf in (torch_crf, pydensecrf_crf))

@@ -59,7 +59,11 @@ def test_outline_gradients_match_supersampled_finite_differences(kind, subdivisi
 
     def loss(points, samples):
         raster = Raster.of(points * samples, faces, 96 * samples)
-        image = {"mask": lambda: raster.mask()[..., None], "parts": lambda: raster.parts(part), "colours": lambda: raster.colours(colours)}[kind]()
+        image = {
+            "mask": lambda: raster.mask()[..., None],
+            "parts": lambda: raster.parts(part),
+            "colours": lambda: raster.colours(colours),
+        }[kind]()
         return (shrink(image, samples) * weights[..., : image.shape[-1]]).sum()
 
     (gradient,) = torch.autograd.grad(loss(vertices.requires_grad_(), 1), vertices)

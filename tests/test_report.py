@@ -21,19 +21,33 @@ def test_the_report_works_from_disk_after_a_move(run, tmp_path):
     with opened(moved / "report.html") as driver:
 
         def view():
-            return np.array(Image.open(io.BytesIO(driver.find_element("tag name", "model-viewer").screenshot_as_png)).convert("RGB"), int)
+            return np.array(
+                Image.open(io.BytesIO(driver.find_element("tag name", "model-viewer").screenshot_as_png)).convert(
+                    "RGB"
+                ),
+                int,
+            )
 
         assert driver.find_element("tag name", "h1").text == "<b>giraffe</b>"
         assert "broken.jpg cannot be read" in driver.find_element("id", "skipped").text
         driver.find_elements("class name", "card")[-1].click()
-        until(driver, f"viewer.loaded && viewer.model && viewer.originalGltfJson.nodes[0].name === {json.dumps(ODD_NAME)}")
-        assert driver.find_element("id", "shown").text == driver.find_element("id", "download").get_attribute("download").replace(".glb", ".jpg") == f"{ODD_NAME}.jpg"
+        until(
+            driver, f"viewer.loaded && viewer.model && viewer.originalGltfJson.nodes[0].name === {json.dumps(ODD_NAME)}"
+        )
+        assert (
+            driver.find_element("id", "shown").text
+            == driver.find_element("id", "download").get_attribute("download").replace(".glb", ".jpg")
+            == f"{ODD_NAME}.jpg"
+        )
         size = driver.execute_async_script("fetch(download.href).then(r => r.blob()).then(b => arguments[0](b.size))")
         assert size == (moved / "glb" / f"{ODD_NAME}.glb").stat().st_size
 
         driver.find_element("css selector", "#clips [value=photo]").click()
         until(driver, "viewer.animationName === 'photo'")
-        before, azimuth = view(), driver.execute_script("viewer.jumpCameraToGoal(); return viewer.getCameraOrbit().theta")
+        before, azimuth = (
+            view(),
+            driver.execute_script("viewer.jumpCameraToGoal(); return viewer.getCameraOrbit().theta"),
+        )
         assert (before[..., 0] > before[..., 2] + 30).mean() > 0.015
         ActionChains(driver).drag_and_drop_by_offset(driver.find_element("tag name", "model-viewer"), 200, 0).perform()
         until(driver, f"Math.abs(viewer.getCameraOrbit().theta - {azimuth}) > 0.8")

@@ -14,13 +14,17 @@ from artic3d.run import Draft
 
 def test_a_run_holds_its_settings_and_no_code_or_absolute_path(run):
     manifest = json.loads((run.folder / "run.json").read_text())
-    assert manifest["format"] == 1 and manifest["settings"]["seed"] == 0 and manifest["settings"]["features"]["grid"] == 28
+    assert (
+        manifest["format"] == 1 and manifest["settings"]["seed"] == 0 and manifest["settings"]["features"]["grid"] == 28
+    )
     files = [path for path in run.folder.rglob("[!.]*") if path.is_file()]
     assert {path.suffix for path in files} == {".json", ".safetensors", ".jpg", ".png", ".glb", ".html", ".js"}
     assert not [path for path in files if str(run.folder.parent).encode() in path.read_bytes()]
 
 
-@pytest.mark.parametrize(("change", "cause"), [({"format": 99}, "format 99"), ({"files": {"../x": ""}}, "outside the run")])
+@pytest.mark.parametrize(
+    ("change", "cause"), [({"format": 99}, "format 99"), ({"files": {"../x": ""}}, "outside the run")]
+)
 def test_foreign_manifests_are_refused(change, cause, run, tmp_path):
     (tmp_path / "run.json").write_text(json.dumps(run.manifest | change))
     with pytest.raises(Artic3dError, match=cause):

@@ -40,7 +40,9 @@ def drawn(strokes, head, feet):
 
 def stands_head_forward(skeleton):
     head, pelvis = skeleton.bones[skeleton.index["muzzle"]], skeleton.bones[0]
-    return head.end[2] > pelvis.start[2] and all(skeleton.bones[leg[-1]].end[1] < pelvis.start[1] for leg in skeleton.legs)
+    return head.end[2] > pelvis.start[2] and all(
+        skeleton.bones[leg[-1]].end[1] < pelvis.start[1] for leg in skeleton.legs
+    )
 
 
 def test_hidden_twins_are_mirrored_and_a_trunk_on_the_ground_is_no_leg():
@@ -53,7 +55,13 @@ def test_hidden_twins_are_mirrored_and_a_trunk_on_the_ground_is_no_leg():
 
 
 def test_the_same_code_finds_a_biped():
-    strokes = [(80, 100, 112, 85, 26), (112, 80, 145, 40, 13), (145, 40, 178, 46, 5), (70, 105, 12, 125, 7), (95, 110, 98, 185, 4)]
+    strokes = [
+        (80, 100, 112, 85, 26),
+        (112, 80, 145, 40, 13),
+        (145, 40, 178, 46, 5),
+        (70, 105, 12, 125, 7),
+        (95, 110, 98, 185, 4),
+    ]
     skeleton = drawn(strokes, (152, 41), [(98, 185)])
     assert len(skeleton.legs) == 2 and stands_head_forward(skeleton)
 

@@ -19,7 +19,9 @@ def paintwork(rig, texture, azimuths, slip=0.0):
     animals, views = [], []
     for n, azimuth in enumerate(azimuths):
         camera = Camera.framing(rig.vertices, azimuth, 0.1, (SIZE, SIZE))
-        image = textured(Raster.of(camera.pixels(rig.vertices)[None] + slip, rig.surface.faces, SIZE), rig.surface.uvs, texture)[0]
+        image = textured(
+            Raster.of(camera.pixels(rig.vertices)[None] + slip, rig.surface.faces, SIZE), rig.surface.uvs, texture
+        )[0]
         animals.append(Animal(str(n), rig, rig.at_rest()[0], camera, Crop(0, 0, SIZE, SIZE, SIZE), 0.9))
         views.append(views_of(animals[-1], as_bytes((1 - 0.4 * n) * over(image, GRASS)), image[..., 3] > 0))
     return Painter(animals, views, 512).paint(0)
@@ -44,7 +46,14 @@ def test_the_far_side_is_mirrored_and_confidence_says_so(giraffe, banded):
     near, far = trunk & (sideways < -0.8), trunk & (sideways > 0.8)
     confidence = at_faces(giraffe, texture.confidence)[:, 0]
     assert error[near].mean() < 0.01 and error[far].mean() < 0.02
-    assert confidence[near].mean() > 0.95 > 0.8 > confidence[far].mean() > 0.5 > confidence[trunk & (sideways.abs() < 0.1)].mean()
+    assert (
+        confidence[near].mean()
+        > 0.95
+        > 0.8
+        > confidence[far].mean()
+        > 0.5
+        > confidence[trunk & (sideways.abs() < 0.1)].mean()
+    )
 
 
 def test_no_grass_gets_on_an_animal_that_is_fitted_a_little_off(giraffe, banded):
@@ -55,6 +64,8 @@ def test_another_photo_fills_in_the_chest_in_this_photos_brightness(giraffe, ban
     normals = vertex_normals(giraffe.vertices, giraffe.surface.faces)[giraffe.surface.faces].mean(1)
     face = (normals[:, 2] > 0.8) & (giraffe.vertices[giraffe.surface.faces[:, 0], 2] > 0.3)
     true = at_faces(giraffe, as_bytes(banded))[face]
-    alone, helped = (at_faces(giraffe, paintwork(giraffe, banded, views).colours)[face] for views in ([-2.6], [-2.6, 0.6]))
+    alone, helped = (
+        at_faces(giraffe, paintwork(giraffe, banded, views).colours)[face] for views in ([-2.6], [-2.6, 0.6])
+    )
     assert (helped - true).abs().mean() < 0.8 * (alone - true).abs().mean()
     assert float(helped[:, 0].mean()) == pytest.approx(float(true[:, 0].mean()), rel=0.12)

@@ -26,7 +26,10 @@ def flattened(points: Tensor, floor: float) -> Tensor:
 def floor_points(camera: Camera, floor: float, height: int, width: int) -> tuple[Tensor, Tensor]:
     """(H, W, 2) x and z where each pixel's ray meets the floor, and (H, W, 1) whether it does."""
     pixels = torch.stack(torch.meshgrid(torch.arange(width), torch.arange(height), indexing="xy"), -1) + 0.5
-    rays = torch.nn.functional.pad((pixels - camera.centre) / camera.scale * camera.perspective, (0, 1), value=1.0) @ camera.rotation
+    rays = (
+        torch.nn.functional.pad((pixels - camera.centre) / camera.scale * camera.perspective, (0, 1), value=1.0)
+        @ camera.rotation
+    )
     eye = -camera.rotation[2] / camera.perspective
     along = ((floor - eye[1]) / rays[..., 1:2]).nan_to_num(0, 0, 0)
     return (eye + along * rays)[..., [0, 2]], (along > 0).float()

@@ -26,7 +26,11 @@ def read_key_poses(path: Path, actor: Performer, animals: list[Animal]) -> Clip:
     poses = []
     for number, key in enumerate(content["keys"], 1):
         place = f"{path}, key {number}"
-        if not isinstance(key, dict) or not set(key) <= {"time", "pose", "bones"} or (time := _number(key.get("time"))) is None:
+        if (
+            not isinstance(key, dict)
+            or not set(key) <= {"time", "pose", "bones"}
+            or (time := _number(key.get("time"))) is None
+        ):
             raise Artic3dError(f"{place}: it needs a `time` in seconds, and may have `pose` and `bones`")
         if not 0 <= time <= LONGEST or (times and time <= times[-1]):
             raise Artic3dError(f"{place}: times must rise, from 0 to at most {LONGEST} seconds")

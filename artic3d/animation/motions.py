@@ -85,7 +85,9 @@ def walk_on_the_spot(actor: Performer) -> Clip:
 def walk_forward(actor: Performer) -> Clip:
     """The walk with root motion: the animal advances, and the ground stands still."""
     clip = walk_on_the_spot(actor)
-    return replace(clip, shifts=clip.shifts + clip.speed * clip.times[:, None] * torch.tensor([0, 0, 1.0]), loops=False, speed=0.0)
+    return replace(
+        clip, shifts=clip.shifts + clip.speed * clip.times[:, None] * torch.tensor([0, 0, 1.0]), loops=False, speed=0.0
+    )
 
 
 MOTIONS: dict[str, Callable[[Performer], Clip]] = {

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from artic3d.animation.clip import FPS, Clip
+from artic3d.animation.floor import flattened, floor_points, shadow
 from artic3d.config import VideoSettings
 from artic3d.files import replacing
 from artic3d.model.camera import Camera
 from artic3d.model.rig import Rig
-from artic3d.animation.floor import flattened, floor_points, shadow
 from artic3d.render.raster import Raster
 from artic3d.render.shading import as_bytes, over, shrink, textured
 
@@ -40,7 +40,9 @@ class Stage:
         return len(self.vertices)
 
     def raster(self, frame: int, samples: int = 1) -> Raster:
-        return Raster.of(self.camera.pixels(self.vertices[frame, None]) * samples, self.rig.surface.faces, self.size * samples)
+        return Raster.of(
+            self.camera.pixels(self.vertices[frame, None]) * samples, self.rig.surface.faces, self.size * samples
+        )
 
     def backdrop(self, frame: int) -> Tensor:
         waves = (2 * math.pi / self.tile * (self.ground + torch.tensor([0, self.clip.speed * frame / FPS]))).sin()
@@ -60,7 +62,11 @@ class Stage:
 def write_video(frames: Iterable[Tensor], size: tuple[int, int], path: Path) -> None:
     gif = path.suffix.lower() == ".gif"
     options = {"codec": "gif", "pix_fmt_out": "pal8", "quality": None} if gif else {"quality": 7}
-    extra = ["-vf", "split[a][b];[a]palettegen[p];[b][p]paletteuse=dither=bayer:bayer_scale=4"] if gif else ["-preset", "veryfast"]
+    extra = (
+        ["-vf", "split[a][b];[a]palettegen[p];[b][p]paletteuse=dither=bayer:bayer_scale=4"]
+        if gif
+        else ["-preset", "veryfast"]
+    )
     with replacing(path) as partial:
         writer = imageio_ffmpeg.write_frames(partial, size, fps=FPS, macro_block_size=1, output_params=extra, **options)
         writer.send(None)

@@ -36,7 +36,11 @@ def walk(rig: Rig, carriage: Tensor) -> Clip:
     stride = 0.42 * float(reach.min())
     middles = torch.lerp(tips[:, 2], hips[:, 2], 0.5)
     furthest = (middles - hips[:, 2]).abs() + stride / 2
-    heights = hips[:, 1] - rig.floor - (tips[:, 1] - torch.stack([rig.vertices[rig.foot(leg), 1].min() for leg in skeleton.legs]))
+    heights = (
+        hips[:, 1]
+        - rig.floor
+        - (tips[:, 1] - torch.stack([rig.vertices[rig.foot(leg), 1].min() for leg in skeleton.legs]))
+    )
     crouch = float((heights - (reach**2 - furthest**2).clamp_min(0).sqrt()).max().clamp_min(0))
     shifts = torch.zeros(len(phase), 3)
     shifts[:, 1] = -crouch - 0.012 * stride * (1 + (4 * math.pi * phase).cos())
@@ -92,7 +96,11 @@ def _reach(rig: Rig, leg: list[int], sole: Tensor, goal: Tensor, lift: Tensor) -
     for step in range(SOLVER_STEPS):
         rotations[:, leg] = pitched(bends)
         transforms = rig.transforms(rotations)
-        points = skin(rig.vertices[torch.cat([sole, foot])].T[None], rig.surface.weight_table[:, torch.cat([sole, foot])], transforms)
+        points = skin(
+            rig.vertices[torch.cat([sole, foot])].T[None],
+            rig.surface.weight_table[:, torch.cat([sole, foot])],
+            transforms,
+        )
         tip = points[..., : len(sole)].mean(2)
         error = goal - torch.stack([points[:, 1].amin(1), tip[:, 2]], 1)
         joints = (transforms[:, leg, :, :3] @ rig.starts[leg, :, None])[..., 0] + transforms[:, leg, :, 3]
@@ -100,6 +108,11 @@ def _reach(rig: Rig, leg: list[int], sole: Tensor, goal: Tensor, lift: Tensor) -
         jacobian = torch.stack([-arms[..., 2], arms[..., 1]], 1)
         drift = 0.5 * (liked - bends) * (step < SOLVER_STEPS - 6)
         gram = jacobian @ stiffness @ jacobian.mT + 1e-4 * arms[:, 0].square().sum(1).mean() * torch.eye(2)
-        change = drift + (stiffness @ jacobian.mT @ torch.linalg.solve(gram, error[..., None] - jacobian @ drift[..., None]))[..., 0]
+        change = (
+            drift
+            + (stiffness @ jacobian.mT @ torch.linalg.solve(gram, error[..., None] - jacobian @ drift[..., None]))[
+                ..., 0
+            ]
+        )
         bends = bends + change * (0.25 / change.abs().amax(1, keepdim=True)).clamp_max(1)
     return bends

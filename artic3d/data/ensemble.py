@@ -34,8 +34,12 @@ def describe(source: Path) -> dict[str, Any]:
         raise Artic3dError(f"{source}: unknown key {unknown.pop()}; the keys are {', '.join(KEYS)}")
     if "photos" not in entries:
         raise Artic3dError(f"{source}: `photos` must name the folder of photos")
-    if nested := [key for key, value in entries.items() if not isinstance(value, dict if key == "corrections" else str)]:
-        raise Artic3dError(f"{source}: `{nested[0]}` must be {'a map of photos' if nested[0] == 'corrections' else 'text'}")
+    if nested := [
+        key for key, value in entries.items() if not isinstance(value, dict if key == "corrections" else str)
+    ]:
+        raise Artic3dError(
+            f"{source}: `{nested[0]}` must be {'a map of photos' if nested[0] == 'corrections' else 'text'}"
+        )
     return entries | {key: source.parent / Path(entries[key]).expanduser() for key in PATH_KEYS if key in entries}
 
 
@@ -67,7 +71,9 @@ def load_ensemble(source: Path, **options: Any) -> Ensemble:
     file = Path(entries["skeleton"]) if "skeleton" in entries else None
     reference = named(photos, str(entries["reference"])).id if "reference" in entries else None
     place = source.resolve()
-    title = entries.get("name") or (place.stem if place.is_file() else place.parent.name if place.name == "photos" else place.name)
+    title = entries.get("name") or (
+        place.stem if place.is_file() else place.parent.name if place.name == "photos" else place.name
+    )
     return Ensemble(title, entries.get("name"), photos, read_skeleton(file) if file else None, file, reference)
 
 

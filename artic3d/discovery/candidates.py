@@ -34,7 +34,9 @@ def rank_references(seen: Observations, anatomies: dict[int, Anatomy]) -> dict[i
     legs = [min((pair[0].length for pair in a.legs), default=0) / a.tree.radii[0] for a in items]
     tail = np.array([a.tail.length / a.tree.radii[0] if a.tail else 0 for a in items])
     head = np.array([arc(a.tree.points[a.spine[a.nape :]])[-1] / a.tree.radii[0] for a in items])
-    cut_off = [(ndimage.binary_dilation(~seen.known[n].numpy(), iterations=2) & seen.masks[n].numpy()).sum() for n in photos]
+    cut_off = [
+        (ndimage.binary_dilation(~seen.known[n].numpy(), iterations=2) & seen.masks[n].numpy()).sum() for n in photos
+    ]
     score = (
         standard(profile, 1.0)
         + 0.7 * standard([anatomy.cues.complete for anatomy in items], 0.7)

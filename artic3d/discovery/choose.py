@@ -28,7 +28,12 @@ class Candidate:
 
 
 def choose_skeleton(
-    seen: Observations, targets: Targets, facing: dict[int, float], given: Skeleton | None, reference: int | None, settings: Settings
+    seen: Observations,
+    targets: Targets,
+    facing: dict[int, float],
+    given: Skeleton | None,
+    reference: int | None,
+    settings: Settings,
 ) -> tuple[Fit, list[Candidate]]:
     """A first fit to all the photos, and the candidates, best first. A skeleton that the user gives keeps its bones."""
     cues = find_cues(seen, settings.seed)
@@ -50,7 +55,9 @@ def choose_skeleton(
             jury = list(dict.fromkeys(photos + others))[: max(settings.skeleton.jury, len(photos))]
             known = {jury.index(n): azimuth for n, azimuth in facing.items() if n in jury}
             panel = targets[jury]
-            cost = float(audition(start(skeleton, panel, jury.index(photo), side, settings), panel, known, settings)[1].mean())
+            cost = float(
+                audition(start(skeleton, panel, jury.index(photo), side, settings), panel, known, settings)[1].mean()
+            )
         candidates.append(Candidate(photo, start(skeleton, targets, photo, side, settings), cost))
     candidates.sort(key=lambda candidate: (candidate.cost or 0) * (1 - RANK_WEIGHT * ranks[candidate.photo]))
 

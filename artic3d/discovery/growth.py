@@ -14,7 +14,7 @@ from artic3d.model.skeleton import MIRROR, Bone, Skeleton
 from artic3d.model.skinning import skin
 from artic3d.model.sphere import sphere
 
-ALIKE = 0.62  # cosine between the features of two sightings of one limb
+ALIKE = 0.5  # cosine between the features of two sightings of one limb
 QUORUM = 0.13
 MOST_PAIRS = 3
 
@@ -25,6 +25,7 @@ class Sighting:
     ends: np.ndarray  # (2, 2): where it leaves the body, and its tip
     radius: float
     feature: Tensor
+    rear: bool  # it passed for a tail, as a flipper can from the front
 
 
 def grown(fit: Fit, targets: Targets, anatomies: dict[int, Anatomy]) -> Skeleton:
@@ -41,32 +42,42 @@ def grown(fit: Fit, targets: Targets, anatomies: dict[int, Anatomy]) -> Skeleton
         if len({sighting.photo for sighting in group}) < quorum:
             break
         sightings = [sighting for sighting, near in zip(sightings, alike[members].mean(0) > 0.3) if not near]
-        limb = _triangulate(group, fit, skeleton, f"limb{pairs + 1}")
-        if limb and not any(np.linalg.norm(np.subtract(b.start, limb[0].start)) < limb[0].length for b in bones[len(skeleton.half) :]):
+        limb = [] if np.mean([sighting.rear for sighting in group]) > 0.4 else _triangulate(group, fit, skeleton, bones)
+        if limb and not any(
+            np.linalg.norm(np.subtract(b.start, limb[0].start)) < limb[0].length for b in bones[len(skeleton.half) :]
+        ):
             bones, pairs = bones + limb, pairs + 1
     return Skeleton.from_half(bones, skeleton.reference)
 
 
 def _sightings(fit: Fit, targets: Targets, anatomies: dict[int, Anatomy]) -> list[Sighting]:
-    """The slender branches with no role, but for those that look like the end of a limb we have."""
+    """The slender branches with no role, but for those that look like a leg, or lie at a tail or a nose."""
     skeleton, features = fit.model.skeleton, fit.features
     known = torch.nn.functional.normalize(features.sums.sum(0), dim=1)
-    thin = torch.tensor([bone.role in ("leg", "tail", "other") or bone.name == "muzzle" for bone in skeleton.bones])
-    thin = thin[fit.model.surface.part[features.vertices[::2]].cpu()]
+    parts = fit.model.surface.part[features.vertices].tolist()
+    bones = [skeleton.bones[part] for part in parts]
+    slender = known.new_tensor([bone.role in ("tail", "other") or bone.name == "muzzle" for bone in bones]).bool()
+    theirs = fit.model.pose(fit.model.shape(), fit.poses).crop[:, :2, features.vertices[slender]].mT
     found = []
     for photo, anatomy in anatomies.items():
-        for branch in anatomy.others:
+        for branch in [*anatomy.others, *filter(None, [anatomy.tail])]:
             points, radii = anatomy.tree.points[branch.nodes], anatomy.tree.radii[branch.nodes]
             outer = targets.features.new_tensor(points[len(points) // 2 :])
             feature = sample_crop(targets.features[photo, None], outer[None])[0].mean(1)
             feature = feature / feature.norm()
-            if branch.length > 1.2 * radii[len(radii) // 2] and not thin[(known @ feature).argmax().cpu()]:
-                found.append(Sighting(photo, points[[0, -1]], float(radii[len(radii) // 3]), feature))
+            taken = (
+                bones[2 * int((known @ feature).argmax())].role == "leg"
+                or ((theirs[photo] - outer[-1]).norm(dim=1) < 0.1).any()
+            )
+            if branch.length > 1.2 * radii[len(radii) // 2] and not taken:
+                found.append(
+                    Sighting(photo, points[[0, -1]], float(radii[len(radii) // 3]), feature, branch is anatomy.tail)
+                )
     return found
 
 
 @torch.no_grad()
-def _triangulate(group: list[Sighting], fit: Fit, skeleton: Skeleton, name: str) -> list[Bone]:
+def _triangulate(group: list[Sighting], fit: Fit, skeleton: Skeleton, bones: list[Bone]) -> list[Bone]:
     """Search the surface for the socket, and the space around it for the tip. A photo may show either twin."""
     model, rest = fit.model, fit.model.shape()
     poses = fit.poses[[sighting.photo for sighting in group]]
@@ -74,9 +85,9 @@ def _triangulate(group: list[Sighting], fit: Fit, skeleton: Skeleton, name: str)
     seen = transforms.new_tensor(np.array([sighting.ends for sighting in group]))
     scale = poses.zoom.exp()
 
-    def misses(points: Tensor, bones: Tensor, end: int) -> Tensor:
+    def misses(points: Tensor, carriers: Tensor, end: int) -> Tensor:
         """(sightings, P) in the model's units, for (P, 3) left points carried by these bones."""
-        weights = torch.eye(len(skeleton), device=points.device)[:, bones]
+        weights = torch.eye(len(skeleton), device=points.device)[:, carriers]
         twins = (points.T[None] * points.new_tensor(flip)[:, None] for flip in ((1, 1, 1), MIRROR))
         crops = torch.stack([poses.project(skin(twin, weights, transforms))[:, :2] for twin in twins])
         return (crops - seen[:, end, :, None]).square().sum(2).amin(0).sqrt() / scale[:, None]
@@ -84,14 +95,17 @@ def _triangulate(group: list[Sighting], fit: Fit, skeleton: Skeleton, name: str)
     places, parts = fit.features.places[::2], model.surface.part[fit.features.vertices[::2]]
     girth = rest.radii[0, parts].mean(1)
     on_midline = places.new_tensor([bone.side == 0 and bone.role != "tail" for bone in skeleton.bones])[parts]
-    length = float(((seen[:, 1] - seen[:, 0]).norm(dim=1) / scale).quantile(0.7))
+    length = float(((seen[:, 1] - seen[:, 0]).norm(dim=1) / scale).quantile(0.8))
     radius = float((seen.new_tensor([sighting.radius for sighting in group]) / scale).median())
     # Side views say nothing of x, so a weak pull keeps the twins apart.
     apart = 0.3 * (torch.maximum(0.45 * girth, girth.new_tensor(1.3 * radius)) - places[:, 0]).relu()
     cost = misses(places, parts, 0).clamp_max(0.2).mean(0) + apart + 10 * (1 - on_midline)
     socket, parent = places[cost.argmin()], parts[cost.argmin()]
-    if cost.min() > 0.13:
+    if cost.min() > 0.06 + 0.25 * length:
         return []
+    head = skeleton.index["head"]
+    if parent == skeleton.parents[head] and (socket - rest.starts[0, head]).norm() < 2 * rest.radii[0, head].max():
+        parent = parent.new_tensor(head)
 
     around = rest.points.new_tensor(sphere(2).points)
     around = around[around[:, 0] > 0.15]
@@ -101,4 +115,7 @@ def _triangulate(group: list[Sighting], fit: Fit, skeleton: Skeleton, name: str)
     start = socket - (tip - socket) * min(0.2, radius / length)
     line = np.array([[*start.tolist(), 1.1 * radius], [*tip.tolist(), 0.55 * radius]])
     holder = skeleton.bones[int(parent)]
+    name = "arm" if holder.role == "body" else "ear" if tip[1] > socket[1] - 0.3 * length else "tusk"
+    if earlier := {bone.name[:-2].split("_")[0] for bone in bones if bone.name.startswith(name)}:
+        name += str(len(earlier) + 1)
     return chain(name, holder, "other", line, 2 if length > 0.25 else 1, ".L")

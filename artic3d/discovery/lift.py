@@ -52,7 +52,9 @@ def _upright(anatomy: Anatomy) -> np.ndarray:
     points = anatomy.tree.points * (anatomy.cues.facing, -1)
     if len(anatomy.legs) > 1:
         hind, front = (min((points[b.nodes[-1]] for b in anatomy.legs[i]), key=lambda p: p[1]) for i in (0, -1))
-        slope = float(np.clip(math.atan2(front[1] - hind[1], abs(front[0] - hind[0])), -STEEPEST_GROUND, STEEPEST_GROUND))
+        slope = float(
+            np.clip(math.atan2(front[1] - hind[1], abs(front[0] - hind[0])), -STEEPEST_GROUND, STEEPEST_GROUND)
+        )
         points = points @ [[math.cos(slope), -math.sin(slope)], [math.sin(slope), math.cos(slope)]]
     points = points - (points.min(0) + points.max(0)) / 2
     return np.column_stack([np.zeros(len(points)), points[:, 1], points[:, 0], anatomy.tree.radii])
@@ -96,7 +98,13 @@ def distance_to(bone: Bone, point: np.ndarray) -> float:
 
 
 def chain(
-    name: str, parent: Bone | None, role: str, line: np.ndarray, count: int, side: str = "", names: list[str] | None = None
+    name: str,
+    parent: Bone | None,
+    role: str,
+    line: np.ndarray,
+    count: int,
+    side: str = "",
+    names: list[str] | None = None,
 ) -> list[Bone]:
     """Split a (P, 4) line of points and radii into bones of like length, with each joint moved to a nearby bend."""
     line = resample(line, SAMPLES)

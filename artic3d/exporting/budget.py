@@ -11,8 +11,8 @@ from artic3d.errors import Artic3dError
 from artic3d.model.rig import Rig
 from artic3d.model.surface import INFLUENCES, Surface
 from artic3d.render.shading import vertex_normals
-from artic3d.skin.fuse import strongest, unwrap
-from artic3d.skin.remesh import averaging, mirrored, remesh
+from artic3d.skin.fuse import Capsules, edge_lengths, strongest, unwrap
+from artic3d.skin.remesh import mirrored, remesh
 from artic3d.texture.atlas import Atlas
 
 FEWEST_TRIANGLES = 600
@@ -41,7 +41,17 @@ class Reduction:
         bones, weights = (torch.tensor(array) for array in strongest(table.numpy(), INFLUENCES))
         nearest = self.source.corners[self.anchors, self.source.weights[self.anchors].argmax(1)]
         uvs = torch.tensor(unwrap(vertices.numpy(), faces.numpy()))
-        self.surface = Surface(faces, uvs, bones, weights, old.taps[nearest], old.tap_weights[nearest], old.lift[nearest], mirror)
+        self.surface = Surface(
+            faces,
+            uvs,
+            bones,
+            weights,
+            old.taps[nearest],
+            old.tap_weights[nearest],
+            old.lift[nearest],
+            mirror,
+            old.bone_count,
+        )
         self.lift = vertices - self.source.spread(species.vertices, self.anchors)
 
         target = Atlas(self.surface, texture_size)
@@ -64,12 +74,11 @@ def _coarsen(rig: Rig, triangles: int) -> tuple[np.ndarray, np.ndarray, np.ndarr
     vertices = rig.vertices[: faces.max() + 1].double().numpy()
     rim = rig.surface.mirror[: len(vertices)].numpy() == np.arange(len(vertices))
     vertices[:, 0] = np.where(rim, 0, vertices[:, 0].clip(1e-4))
-    edges = np.linalg.norm(vertices[faces] - vertices[np.roll(faces, 1, 1)], axis=2).ravel()
-    sizes = averaging(faces, len(vertices)) @ (np.bincount(faces.ravel(), edges) / np.bincount(faces.ravel()))
-    half, growth = (vertices, faces), (2 * len(faces) / triangles) ** 0.5
+    capsules = Capsules(rig.starts.numpy(), rig.ends.numpy(), np.array([bone.radii for bone in rig.skeleton.bones]))
+    aim = float(triangles)
     for _ in range(12):
-        half = remesh(vertices, faces, sizes * growth)
+        half = remesh(vertices, faces, edge_lengths(vertices, faces, capsules, rig.skeleton, aim))
         if 2 * len(half[1]) <= triangles:
             return mirrored(*half)
-        growth *= 1.02 * (2 * len(half[1]) / triangles) ** 0.5
+        aim *= 0.97 * triangles / (2 * len(half[1]))
     raise Artic3dError(f"this animal's limbs need at least {2 * len(half[1])} triangles")

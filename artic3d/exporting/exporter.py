@@ -63,6 +63,10 @@ class Exporter:
             if format == "glb":
                 yield write(folder / f"{self.run.ids[n]}.glb", self.glb(n))
             else:
-                yield write_obj(self.animal(n), self.jpeg(n), folder) if format == "obj" else write_npz(self.animal(n), folder)
+                yield (
+                    write_obj(self.animal(n), self.jpeg(n), folder)
+                    if format == "obj"
+                    else write_npz(self.animal(n), folder)
+                )
         if format == "glb":
             yield write(folder / "species" / f"{file_stem(self.run.title)}.glb", self.species_glb())

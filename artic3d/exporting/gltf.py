@@ -14,7 +14,12 @@ from artic3d.model.rig import Rig
 from artic3d.model.shape import across_of, bone_axes
 from artic3d.render.shading import vertex_normals
 
-COMPONENTS = {"float32": gltf.FLOAT, "uint8": gltf.UNSIGNED_BYTE, "uint16": gltf.UNSIGNED_SHORT, "uint32": gltf.UNSIGNED_INT}
+COMPONENTS = {
+    "float32": gltf.FLOAT,
+    "uint8": gltf.UNSIGNED_BYTE,
+    "uint16": gltf.UNSIGNED_SHORT,
+    "uint32": gltf.UNSIGNED_INT,
+}
 TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
 ROOT = 1  # the node of the joint on the ground; the mesh comes before it, and the bones after
 
@@ -24,7 +29,9 @@ class _Document:
         self.tree, self.blob = gltf.GLTF2(asset=gltf.Asset(generator="artic3d")), bytearray()
 
     def view(self, data: bytes, target: int | None = None) -> int:
-        self.tree.bufferViews.append(gltf.BufferView(buffer=0, byteOffset=len(self.blob), byteLength=len(data), target=target))
+        self.tree.bufferViews.append(
+            gltf.BufferView(buffer=0, byteOffset=len(self.blob), byteLength=len(data), target=target)
+        )
         self.blob += data + bytes(-len(data) % 4)
         return len(self.tree.bufferViews) - 1
 
@@ -33,7 +40,9 @@ class _Document:
         bounds = {"min": array.min(0).tolist(), "max": array.max(0).tolist()} if bounded else {}
         view = self.view(array.tobytes(), target)
         self.tree.accessors.append(
-            gltf.Accessor(bufferView=view, componentType=COMPONENTS[dtype], count=len(array), type=TYPES[array.shape[1]], **bounds)
+            gltf.Accessor(
+                bufferView=view, componentType=COMPONENTS[dtype], count=len(array), type=TYPES[array.shape[1]], **bounds
+            )
         )
         return len(self.tree.accessors) - 1
 
@@ -43,15 +52,26 @@ def ground_offset(rig: Rig) -> Tensor:
     return torch.tensor([0, -rig.floor, 0])
 
 
-def glb(name: str, rig: Rig, jpeg: bytes, clips: dict[str, Clip], extras: dict[str, Any], morphs: Tensor | None = None) -> bytes:
+def glb(
+    name: str, rig: Rig, jpeg: bytes, clips: dict[str, Clip], extras: dict[str, Any], morphs: Tensor | None = None
+) -> bytes:
     """`morphs` are (M, V, 3) offsets of the rest shape."""
     document = _Document()
     tree = document.tree
     tree.meshes = [_mesh(document, name, rig, morphs)]
     tree.images = [gltf.Image(name=name, bufferView=document.view(jpeg), mimeType="image/jpeg")]
-    tree.samplers = [gltf.Sampler(magFilter=gltf.LINEAR, minFilter=gltf.LINEAR_MIPMAP_LINEAR, wrapS=gltf.CLAMP_TO_EDGE, wrapT=gltf.CLAMP_TO_EDGE)]
+    tree.samplers = [
+        gltf.Sampler(
+            magFilter=gltf.LINEAR,
+            minFilter=gltf.LINEAR_MIPMAP_LINEAR,
+            wrapS=gltf.CLAMP_TO_EDGE,
+            wrapT=gltf.CLAMP_TO_EDGE,
+        )
+    ]
     tree.textures = [gltf.Texture(source=0, sampler=0)]
-    matte = gltf.PbrMetallicRoughness(baseColorTexture=gltf.TextureInfo(index=0), metallicFactor=0.0, roughnessFactor=0.9)
+    matte = gltf.PbrMetallicRoughness(
+        baseColorTexture=gltf.TextureInfo(index=0), metallicFactor=0.0, roughnessFactor=0.9
+    )
     tree.materials = [gltf.Material(name="coat", pbrMetallicRoughness=matte, alphaCutoff=None)]
 
     # Each joint's y axis runs along its bone, as Blender draws bones.
@@ -74,7 +94,9 @@ def glb(name: str, rig: Rig, jpeg: bytes, clips: dict[str, Clip], extras: dict[s
     inverse = torch.eye(4).repeat(len(axes), 1, 1)
     inverse[:, :3] = torch.cat([axes.mT, -axes.mT @ places[..., None]], 2)
     joints = list(range(ROOT, len(tree.nodes)))
-    tree.skins = [gltf.Skin(name="armature", joints=joints, skeleton=ROOT, inverseBindMatrices=document.accessor(inverse.mT))]
+    tree.skins = [
+        gltf.Skin(name="armature", joints=joints, skeleton=ROOT, inverseBindMatrices=document.accessor(inverse.mT))
+    ]
     tree.scenes, tree.scene = [gltf.Scene(nodes=[0, ROOT])], 0
 
     for title, clip in clips.items():
@@ -85,7 +107,9 @@ def glb(name: str, rig: Rig, jpeg: bytes, clips: dict[str, Clip], extras: dict[s
         tree.animations.append(
             gltf.Animation(
                 name=title,
-                samplers=[gltf.AnimationSampler(input=times, output=document.accessor(values)) for _, _, values in tracks],
+                samplers=[
+                    gltf.AnimationSampler(input=times, output=document.accessor(values)) for _, _, values in tracks
+                ],
                 channels=[
                     gltf.AnimationChannel(sampler=n, target=gltf.AnimationChannelTarget(node=node, path=path))
                     for n, (node, path, _) in enumerate(tracks)
@@ -114,11 +138,16 @@ def _mesh(document: _Document, name: str, rig: Rig, morphs: Tensor | None) -> gl
         JOINTS_0=column(torch.where(surface.weights > 0, surface.bones + 1, 0), "uint8"),
         WEIGHTS_0=column(surface.weights),
     )
-    indices = document.accessor(corners.flatten(), "uint16" if len(source) < 2**16 - 1 else "uint32", gltf.ELEMENT_ARRAY_BUFFER)
+    indices = document.accessor(
+        corners.flatten(), "uint16" if len(source) < 2**16 - 1 else "uint32", gltf.ELEMENT_ARRAY_BUFFER
+    )
     mesh = gltf.Mesh(name=name, primitives=[gltf.Primitive(attributes=attributes, indices=indices, material=0)])
     if morphs is not None and len(morphs):
         mesh.primitives[0].targets = [
-            {"POSITION": column(morph, bounded=True), "NORMAL": column(vertex_normals(rig.vertices + morph, surface.faces) - normals)}
+            {
+                "POSITION": column(morph, bounded=True),
+                "NORMAL": column(vertex_normals(rig.vertices + morph, surface.faces) - normals),
+            }
             for morph in morphs
         ]
         mesh.weights, mesh.extras = [0.0] * len(morphs), {"targetNames": [f"shape_{n + 1}" for n in range(len(morphs))]}

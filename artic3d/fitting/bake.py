@@ -36,7 +36,12 @@ def animals(fit: Fit, seen: Observations, costs: Tensor, usual: Tensor) -> list[
         turned[0] = rotations[n, 0] @ level.T
         crop = seen.crops[n]
         rotation, perspective, zoom, shift = (values[n].cpu() for values in views)
-        camera = Camera(rotation, perspective, zoom * crop.side / 2, torch.tensor([crop.left, crop.top]) + (shift + 1) * crop.side / 2)
+        camera = Camera(
+            rotation,
+            perspective,
+            zoom * crop.side / 2,
+            torch.tensor([crop.left, crop.top]) + (shift + 1) * crop.side / 2,
+        )
         animal = Animal(seen.ids[n], rig, turned, camera, crop, 0.0)
 
         pixels = animal.in_crop(size)
@@ -62,7 +67,9 @@ def _rigs(fit: Fit, rest: RestParts) -> list[tuple[Rig, Tensor]]:
         angles = torch.linspace(-STEEPEST, STEEPEST, 241)
         unevenness = 1e-3 * angles.abs()
         if len(skeleton.legs) > 2:
-            soles = torch.stack([(pitched(angles)[:, 1] @ rig.vertices[rig.foot(leg)].T).amin(1) for leg in skeleton.legs])
+            soles = torch.stack(
+                [(pitched(angles)[:, 1] @ rig.vertices[rig.foot(leg)].T).amin(1) for leg in skeleton.legs]
+            )
             unevenness += soles.amax(0) - soles.amin(0)
         level, root = pitched(angles[unevenness.argmin()]), rig.starts[0]
         rigs.append((Rig(skeleton, surface, *((p - root) @ level.T + root for p in points)), level))

@@ -15,8 +15,7 @@ from artic3d.render.raster import Raster
 
 PAIRS = 512
 LIMB_DENSITY = 1.6
-import os
-HIDDEN_COST = float(os.environ.get("HID",0.05))
+HIDDEN_COST = 0.05  # more would keep a far leg from coming out from behind the near one
 VIEWS_AT_ONCE = 4  # keeps a batch of cost tables in the CPU's cache
 
 
@@ -36,7 +35,9 @@ class VertexFeatures:
         mirror = model.surface.mirror
         left = (model.outer_vertices(rest) & (places[:, 0] >= places[mirror, 0])).nonzero()[:, 0]
         density = np.array([1 if b.role == "body" else LIMB_DENSITY for b in model.skeleton.bones])
-        order = farthest_first(places[left].cpu().numpy(), min(PAIRS, len(left)), density[model.surface.part[left].cpu()])
+        order = farthest_first(
+            places[left].cpu().numpy(), min(PAIRS, len(left)), density[model.surface.part[left].cpu()]
+        )
         vertices = torch.stack([left[order], mirror[left[order]]], 1).flatten()
         return VertexFeatures(vertices, places[vertices], places.new_zeros(photos, len(order), dimensions))
 
@@ -55,7 +56,7 @@ class VertexFeatures:
     def costs(self, targets: Targets, tokens: int, count: int) -> Tensor:
         """(N, tokens, count): 1 - cosine. A photo is judged by the others' features, so it cannot confirm itself."""
         sums = self.sums[:, : count // 2]
-        features = F.normalize(sums.sum(0) - float(os.environ.get("LOO", 0.9)) * sums, dim=2)
+        features = F.normalize(sums.sum(0) - 0.9 * sums, dim=2)
         return 1 - targets.token_features[:, :tokens] @ features.repeat_interleave(2, 1).mT
 
 

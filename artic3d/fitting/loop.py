@@ -18,8 +18,7 @@ from artic3d.model.shape import RestParts
 from artic3d.render.raster import Raster
 
 MATCH_EVERY, LEARN_EVERY = 6, 24
-import os
-JUDGING_LOCALITY = float(os.environ.get("JL",2))
+JUDGING_LOCALITY = 2.0
 
 
 @dataclass(frozen=True)
@@ -103,8 +102,10 @@ class Objective:
         wanted = {
             "silhouette": lambda: losses.silhouette(raster, self.masks),
             "zoom": lambda: losses.zoomed_silhouette(crop, model.surface, self.full_masks, part),
-            "outline": lambda: losses.outside(crop[:, :2].index_select(2, self.vertices), self.outside) + pull(self.contour, 0.03),
-            "semantic": lambda: pull(self.tokens, float(os.environ.get("KN", 0.08))),
+            "outline": lambda: (
+                losses.outside(crop[:, :2].index_select(2, self.vertices), self.outside) + pull(self.contour, 0.03)
+            ),
+            "semantic": lambda: pull(self.tokens, 0.06),
             "ground": bool(model.skeleton.legs) and grounded,
             "camera": lambda: losses.camera(poses),
             "pose": lambda: losses.pose(poses, model.skeleton),
@@ -113,9 +114,12 @@ class Objective:
             "proportions": self.own and (lambda: losses.proportions(model.shape, poses.photo)),
             "laplacian": deformed and (lambda: losses.laplacian(rest, model.shape)),
             "normal": "parts" in self.phase.free and (lambda: losses.normal(rest, model.shape)),
-            "fairness": "skin" in self.phase.free and (lambda: losses.fairness(model.surface, model.shape(), self.strokes)),
+            "fairness": "skin" in self.phase.free
+            and (lambda: losses.fairness(model.surface, model.shape, self.strokes)),
         }
-        return {name: weight * term() for name, term in wanted.items() if term and (weight := getattr(self.weights, name))}
+        return {
+            name: weight * term() for name, term in wanted.items() if term and (weight := getattr(self.weights, name))
+        }
 
 
 def optimise(fit: Fit, targets: Targets, phase: Phase, weights: Weights) -> tuple[Fit, Tensor]:
@@ -149,8 +153,12 @@ def optimise(fit: Fit, targets: Targets, phase: Phase, weights: Weights) -> tupl
             raise Artic3dError("the fit stopped being finite; lower the rates or weights that were changed")
         objective.match(posed, raster, JUDGING_LOCALITY)
         terms = objective.terms(rest, posed, raster, 0)
-        judged = [terms[name] for name in ("silhouette", "outline", "ground", "camera", "pose", "proportions") if name in terms]
-        cost = sum(judged, objective.tokens.cost * objective.weights.semantic / 2)
+        judged = [
+            terms[name]
+            for name in ("silhouette", "outline", "ground", "camera", "pose", "proportions")
+            if name in terms
+        ]
+        cost = sum(judged, objective.tokens.cost * objective.weights.semantic / JUDGING_LOCALITY)
         if phase.learn_features:
             objective.learn_features(posed, raster, trust(objective.tokens.cost))
     return replace(objective.fit, poses=fit.poses[:]), cost

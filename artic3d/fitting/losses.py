@@ -47,7 +47,9 @@ def zoomed_silhouette(crop: Tensor, surface: Surface, masks: Tensor, part: Tenso
         grid = F.affine_grid(theta, [len(crop), 1, ZOOM_SIZE, ZOOM_SIZE], align_corners=False)
         animal, known = F.grid_sample(masks, grid, padding_mode="border", align_corners=False).unbind(1)
     scale = ZOOM_SIZE / 2 / reach
-    raster = Raster.of(torch.addcmul(ZOOM_SIZE / 2 - F.pad(centre, (0, 0, 0, 1)) * scale, crop, scale).mT, surface.faces, ZOOM_SIZE)
+    raster = Raster.of(
+        torch.addcmul(ZOOM_SIZE / 2 - F.pad(centre, (0, 0, 0, 1)) * scale, crop, scale).mT, surface.faces, ZOOM_SIZE
+    )
     return _mismatch(raster, animal, known).mean((1, 2))
 
 
@@ -61,8 +63,7 @@ def camera(poses: Poses) -> Tensor:
     """People hold cameras level, at about the animal's height, and prefer its face to its rump."""
     azimuth, elevation, roll = poses.angles.unbind(1)
     level = ((elevation - USUAL_ELEVATION) / 0.25).square() + (roll / 0.1).square() + (poses.lens / 0.5).square()
-    import os
-    return level + float(os.environ.get("AZ",20)) * (-5 * azimuth.detach().cos() - 1.5).sigmoid()
+    return level + 15 * (-5 * azimuth.detach().cos() - 1.5).sigmoid()
 
 
 def pose(poses: Poses, skeleton: Skeleton) -> Tensor:
@@ -79,8 +80,14 @@ def symmetry(poses: Poses, skeleton: Skeleton) -> Tensor:
 
 
 def bones(shape: Shape) -> Tensor:
-    sizes = shape.length.square().sum() + 0.3 * shape.girth.square().sum() + 3 * shape.width.square().sum()
-    return sizes + shape.turn.square().sum() * 0.3 + shape.turn[:, 0].square().sum() + shape.socket.square().sum() * 0.5
+    """Whatever is thin and often misplaced would rather shrink away, so ears and horns are held to their size."""
+    sizes = shape.length.square() + 0.3 * shape.girth.square().sum(1) + 0.5 * shape.socket.square().sum(1)
+    turns = 0.3 * shape.turn.square().sum(1) + shape.turn[:, 0].square()
+    return (sizes * (1 + 40 * _slight(shape)) + turns + 3 * shape.width.square()).sum()
+
+
+def _slight(shape: Shape) -> Tensor:
+    return shape.length.new_tensor([bone.role == "other" and bone.side > 0 for bone in shape.skeleton.half])
 
 
 def proportions(shape: Shape, photos: Tensor) -> Tensor:
@@ -94,7 +101,7 @@ def proportions(shape: Shape, photos: Tensor) -> Tensor:
 def laplacian(rest: RestParts, shape: Shape) -> Tensor:
     """Of the MLPs' offsets over each sphere, with a light pull towards no offset."""
     rough = rest.offsets @ _laplacian(shape.subdivisions, rest.offsets.device)
-    return rough.square().mean((1, 2, 3)) + 0.25 * rest.offsets.square().mean((1, 2, 3))
+    return rough.square().mean((1, 2, 3)) + (rest.offsets.square().mean((2, 3)) * (0.25 + 3 * _slight(shape))).mean(1)
 
 
 def normal(rest: RestParts, shape: Shape) -> Tensor:
@@ -108,9 +115,9 @@ def normal(rest: RestParts, shape: Shape) -> Tensor:
     return (1 - (normals.index_select(3, pairs[0]) * normals.index_select(3, pairs[1])).sum(2)).square().mean((1, 2))
 
 
-def fairness(surface: Surface, rest: RestParts, strokes: Tensor) -> Tensor:
+def fairness(surface: Surface, shape: Shape, strokes: Tensor) -> Tensor:
     """How quickly the skin's curvature changes. Unlike curvature itself, that costs a thin leg nothing."""
-    vertices = surface.vertices(rest)[0].T
+    vertices = surface.vertices(shape())[0].T
     with torch.no_grad():
         centred = vertices - vertices.mean(0)
         mean = surface.neighbour_mean(torch.cat([centred, centred.square()], 1))
@@ -120,7 +127,9 @@ def fairness(surface: Surface, rest: RestParts, strokes: Tensor) -> Tensor:
     wide = surface.neighbour_mean(surface.neighbour_mean(bulge))
     sliding = strokes - normals * (strokes * normals).sum(1, keepdim=True)
     hollow = (-wide).relu()
-    return 100 * ((bulge - wide).square().mean() + 0.3 * hollow.square().mean()) + (strokes.square() + 4 * sliding.square()).div(edge**2).mean() * 0.03
+    plain = (1 - 4 * _slight(shape)[shape.source] @ surface.weight_table).relu()[:, None]  # an ear is no lump
+    lumps = (plain * ((bulge - wide).square() + 0.3 * hollow.square())).mean()
+    return 100 * lumps + 0.03 * ((strokes.square() * (10 - 9 * plain) + 4 * sliding.square()) / edge**2).mean()
 
 
 @cache

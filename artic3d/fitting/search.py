@@ -33,7 +33,9 @@ def best(poses: Poses, cost: Tensor, keep: int = 1) -> tuple[Poses, Tensor]:
     return poses[kept], cost[kept]
 
 
-def search_viewpoints(fit: Fit, targets: Targets, facing: dict[int, float], settings: FitSettings, keep: int, turn: float = 0) -> tuple[Poses, Tensor]:
+def search_viewpoints(
+    fit: Fit, targets: Targets, facing: dict[int, float], settings: FitSettings, keep: int, turn: float = 0
+) -> tuple[Poses, Tensor]:
     """Try every azimuth briefly, and the best few for longer. `facing` holds the azimuths that the user gave."""
     circle = [2 * math.pi * (k + turn) / settings.azimuths for k in range(settings.azimuths)]
     starts = [
@@ -68,14 +70,31 @@ def head_turned(poses: Poses, model: Model) -> Poses:
 
 def depth_reversed(poses: Poses, model: Model) -> Poses:
     """The mirror image of each animal in the plane of its photo, which has nearly the same silhouette."""
-    turns = torch.einsum("bij,mbj->mbi", model.axes, poses.joints)[:, model.skeleton.twins] * -poses.joints.new_tensor(MIRROR)
+    turns = torch.einsum("bij,mbj->mbi", model.axes, poses.joints)[:, model.skeleton.twins] * -poses.joints.new_tensor(
+        MIRROR
+    )
     poses = replace(poses[:], joints=torch.einsum("bij,mbj->mbi", model.axes.inverse(), turns).contiguous())
     poses.angles[:, 0] = math.pi - poses.angles[:, 0]
+    return poses
+
+
+def legs_exchanged(poses: Poses, model: Model, leg: list[int]) -> Poses:
+    """A pair of legs the other way round. If both lie on one leg of the photo, they are also pushed apart."""
+    poses, twin = poses.with_swapped(leg, model.skeleton), [model.skeleton.twins[bone] for bone in leg]
+    lead = (poses.joints[:, leg, 0] - poses.joints[:, twin, 0]) @ torch.linspace(
+        1, 0.2, len(leg), device=poses.joints.device
+    )
+    push = (0.9 - lead.abs()).relu().copysign(lead) / 2
+    poses.joints[:, leg[0], 0] += push
+    poses.joints[:, twin[0], 0] -= push
     return poses
 
 
 def rivals(poses: Poses, model: Model) -> list[Poses]:
     """Poses that look much the same in the photo, and that descent cannot reach."""
     pairs = [leg for leg in model.skeleton.legs if model.skeleton.bones[leg[0]].side > 0]
-    swapped = [poses.with_swapped(bones, model.skeleton) for bones in pairs]
-    return [head_turned(poses, model), depth_reversed(poses, model), *swapped]
+    return [
+        head_turned(poses, model),
+        depth_reversed(poses, model),
+        *(legs_exchanged(poses, model, leg) for leg in pairs),
+    ]

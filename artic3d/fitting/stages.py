@@ -16,6 +16,7 @@ from artic3d.model.animal import Model
 from artic3d.model.pose import Poses
 from artic3d.model.shape import Shape
 from artic3d.model.skeleton import Skeleton
+from artic3d.model.skinning import skin
 from artic3d.model.surface import Surface, rigid_parts
 from artic3d.progress import track
 from artic3d.skin.fuse import fuse
@@ -42,14 +43,15 @@ def start(skeleton: Skeleton, targets: Targets, reference: int, facing: float, s
 
 
 def on_surface(fit: Fit, surface: Surface) -> Fit:
-    return carried(fit, Model(fit.model.shape, surface.to(fit.poses.photo.device)), fit.poses)
+    places = fit.model.surface.vertices(fit.model.shape())[0].T
+    return carried(fit, places, Model(fit.model.shape, surface.to(fit.poses.photo.device)), fit.poses)
 
 
-def carried(fit: Fit, model: Model, poses: Poses) -> Fit:
-    """The fit of another model, whose vertices take the features of the nearest old ones."""
+def carried(fit: Fit, places: Tensor, model: Model, poses: Poses) -> Fit:
+    """The fit of another model, whose vertices take the features of the old ones at the nearest `places`."""
     photos, _, dimensions = fit.features.sums.shape
     features = VertexFeatures.empty(model, photos, dimensions)
-    old = fit.model.surface.vertices(fit.model.shape())[0].T[fit.features.vertices[::2]]
+    old = places[fit.features.vertices[::2]]
     nearest = torch.cdist(features.places[::2], old).argmin(1)
     return Fit(model, poses, replace(features, sums=fit.features.sums[:, nearest]))
 
@@ -58,7 +60,13 @@ def audition(fit: Fit, targets: Targets, facing: dict[int, float], settings: Set
     """A brief fit to all the photos. Returns what each photo costs."""
     poses, _ = search_viewpoints(fit, targets, facing, settings.fit, keep=1)
     # Heads are turned before any feature is learned, or faces would be learned on the sides of heads.
-    poses = contest(fit, Poses.join(poses, head_turned(poses, fit.model), depth_reversed(poses, fit.model)), targets, facing, settings)
+    poses = contest(
+        fit,
+        Poses.join(poses, head_turned(poses, fit.model), depth_reversed(poses, fit.model)),
+        targets,
+        facing,
+        settings,
+    )
     return optimise(replace(fit, poses=poses), targets, settings.fit.schedule.audition, settings.fit.weights)
 
 
@@ -75,7 +83,9 @@ def contest(fit: Fit, field: Poses, targets: Targets, facing: dict[int, float], 
     return best(tried.poses, cost + disobedience(tried.poses, facing))[0]
 
 
-def fit_shared(fit: Fit, targets: Targets, facing: dict[int, float], swaps: dict[int, list[int]], settings: Settings) -> Fit:
+def fit_shared(
+    fit: Fit, targets: Targets, facing: dict[int, float], swaps: dict[int, list[int]], settings: Settings
+) -> Fit:
     """Views and the shared shape in turn: better features find better views, which give better features.
 
     `swaps` are the legs that the user says are the wrong way round. They change places after the last choice of
@@ -100,11 +110,24 @@ def legs_named(skeleton: Skeleton, names: tuple[str, ...]) -> list[int]:
 
 
 def with_skeleton(fit: Fit, skeleton: Skeleton, targets: Targets, settings: Settings) -> Fit:
-    """Go on with a skeleton that has more bones. The new ones start at rest, and look like what the photos show there."""
-    model = new_model(skeleton, targets, settings)
+    """Go on with a skeleton that may have more bones, and whose rest pose is the ensemble's usual one.
+
+    The reference may stoop or stride. Descent would correct that only slowly, since the rest pose and every
+    photo's pose would have to move together.
+    """
+    old = [skeleton.index[bone.name] for bone in fit.model.skeleton.bones]
     joints = fit.poses.joints.new_zeros(len(fit.poses), len(skeleton), 3)
-    joints[:, [skeleton.index[bone.name] for bone in fit.model.skeleton.bones]] = fit.poses.joints
-    return optimise(carried(fit, model, replace(fit.poses, joints=joints)), targets, settings.fit.schedule.audition, settings.fit.weights)[0]
+    joints[:, old] = fit.poses.joints
+    usual = torch.zeros_like(joints[:1])
+    usual[..., 0] = (joints[..., 0] + joints[:, skeleton.twins, 0]).median(0).values / 2
+    before = new_model(skeleton, targets, settings)
+    transforms = before.transforms(before.shape(), usual)
+    model = new_model(skeleton.moved(transforms[0].double().cpu().numpy()), targets, settings)
+    places = skin(fit.model.surface.vertices(fit.model.shape()), fit.model.surface.weight_table, transforms[:, old])[
+        0
+    ].T
+    fit = carried(fit, places, model, replace(fit.poses, joints=joints - usual))
+    return optimise(fit, targets, settings.fit.schedule.audition, settings.fit.weights)[0]
 
 
 def fit_skin(fit: Fit, targets: Targets, settings: Settings) -> Fit:

@@ -64,8 +64,7 @@ def _density(mask: np.ndarray, attention: np.ndarray) -> np.ndarray:
     thickness = ndimage.maximum_filter(ndimage.distance_transform_edt(mask), len(mask) // 12)
     thin = (1 - 2 * thickness / thickness.max()).clip(0)
     salient = (ndimage.gaussian_filter(attention, len(mask) / 50) / attention[mask].mean() - 1).clip(0, 1)
-    import os
-    return 1 + float(os.environ.get("DEN",0.8)) * np.maximum(1.3 * thin, float(os.environ.get("SAL",0.8)) * salient)
+    return 1 + np.maximum(thin, 0.65 * salient)
 
 
 def _spread(pixels: np.ndarray, count: int, density: np.ndarray | None = None) -> Tensor:

@@ -15,7 +15,10 @@ class Blend:
     """
 
     def __init__(self, rows: Tensor, columns: Tensor, weights: Tensor, count: int) -> None:
-        self.tables = [_compressed(rows, columns, weights, count), _compressed(columns, rows, weights, int(columns.max()) + 1)]
+        self.tables = [
+            _compressed(rows, columns, weights, count),
+            _compressed(columns, rows, weights, int(columns.max()) + 1),
+        ]
 
     def __call__(self, values: Tensor) -> Tensor:
         return _Product.apply(values, *self.tables)

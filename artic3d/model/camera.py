@@ -45,7 +45,9 @@ class Camera:
         return replace(self, scale=self.scale * zoom, centre=(self.centre - torch.tensor([crop.left, crop.top])) * zoom)
 
     @staticmethod
-    def framing(points: Tensor, azimuth: float, elevation: float, size: tuple[int, int], fill: float = 0.88) -> "Camera":
+    def framing(
+        points: Tensor, azimuth: float, elevation: float, size: tuple[int, int], fill: float = 0.88
+    ) -> "Camera":
         """A camera that shows all of these (..., 3) points, in a picture of this width and height."""
         camera = Camera(look(torch.tensor([azimuth, elevation, 0])), torch.tensor(0.14), torch.ones(()), torch.zeros(2))
         low, high = camera.pixels(points.reshape(-1, 3))[:, :2].aminmax(dim=0)

@@ -147,7 +147,10 @@ class Shape(nn.Module):
     def fitted_skeleton(self) -> Skeleton:
         """The skeleton with the shared shape's joints and radii."""
         rest = self()
-        rows = zip(self.skeleton.half, *(v[0].cpu().double().round(decimals=4).add(0).tolist() for v in (rest.starts, rest.ends, rest.radii)))
+        rows = zip(
+            self.skeleton.half,
+            *(v[0].cpu().double().round(decimals=4).add(0).tolist() for v in (rest.starts, rest.ends, rest.radii)),
+        )
         bones = [replace(bone, start=tuple(a), end=tuple(b), radii=tuple(radii)) for bone, a, b, radii in rows]
         return Skeleton.from_half(bones, self.skeleton.reference)
 
@@ -160,6 +163,8 @@ def _capsules(points: np.ndarray, lengths: np.ndarray, radii: np.ndarray) -> tup
     caps = radii * math.pi / 2 + 0.08 * lengths[:, None]  # a thin bone's caps get more than their share of points
     arc = np.arccos(-points[:, 1].clip(-1, 1)) / math.pi * (caps.sum(1) + lengths)[:, None]
     along = ((arc - caps[:, :1]) / lengths[:, None]).clip(0, 1)
-    angle = math.pi / 2 * ((arc / caps[:, :1]).clip(0, 1) + (arc - caps[:, :1] - lengths[:, None]).clip(0) / caps[:, 1:])
+    angle = (
+        math.pi / 2 * ((arc / caps[:, :1]).clip(0, 1) + (arc - caps[:, :1] - lengths[:, None]).clip(0) / caps[:, 1:])
+    )
     around = points[:, [0, 2]] / np.linalg.norm(points[:, [0, 2]], axis=1, keepdims=True).clip(1e-9)
     return along[:, None], np.stack([np.sin(angle) * around[:, 0], -np.cos(angle), np.sin(angle) * around[:, 1]], 1)

@@ -103,6 +103,15 @@ class Skeleton:
             limbs.append(limbs[parent] if continues else 0 if bone.role in ("body", "head") and not bone.side else i)
         return limbs
 
+    def moved(self, transforms: np.ndarray) -> "Skeleton":
+        """In the symmetric pose that these (B, 3, 4) transforms give."""
+        bones = []
+        for bone, transform in zip(self.half, transforms):
+            points = (np.array([bone.start, bone.end]) @ transform[:, :3].T + transform[:, 3]).round(4) + 0.0
+            points[:, 0] = points[:, 0].clip(1e-3) if bone.side else 0
+            bones.append(replace(bone, start=tuple(points[0].tolist()), end=tuple(points[1].tolist())))
+        return Skeleton.from_half(bones, self.reference)
+
     def summary(self) -> str:
         tail = "a" if any(bone.role == "tail" for bone in self.bones) else "no"
         return f"{len(self)} bones, {len(self.legs)} legs, {tail} tail"
@@ -135,7 +144,7 @@ def parse_skeleton(data: Any) -> Skeleton:
         parent = bones.get((bone.parent or bone.name).casefold())
         if parent is None:
             raise ValueError(f"bone {bone.name}: its parent {bone.parent} does not exist")
-        if not bone.side and parent.side or bone.side and bone.parent is None:
+        if (not bone.side and parent.side) or (bone.side and bone.parent is None):
             raise ValueError(f"bone {bone.name}: the midline cannot hang from a left bone")
         bones[key] = replace(bone, parent=bone.parent and parent.name)
     if len(roots) > 1:

@@ -24,7 +24,6 @@ def posed_from_rest(rotations: Tensor, joints: Tensor, parents: list[int]) -> Te
 
 def skin(vertices: Tensor, weights: Tensor, transforms: Tensor) -> Tensor:
     """Move (N or 1, 3, V) vertices by (N, B, 3, 4) transforms, blended by (B, V) weights."""
-    transforms = transforms[:, : len(weights)]
     if len(vertices) == 1:  # one product, with nothing stored for each pose and vertex
         weighted = weights[:, None] * F.pad(vertices, (0, 0, 0, 1), value=1.0)
         return transforms.transpose(1, 2).flatten(2) @ weighted.flatten(0, 1)

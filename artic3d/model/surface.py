@@ -28,17 +28,18 @@ class Surface:
     tap_weights: Tensor  # (V, K); with the taps, the vertex's coordinates on those spheres
     lift: Tensor  # (V, 3) from that blend of the parts to the vertex
     mirror: Tensor  # (V,) each vertex's twin on the other side
+    bone_count: int
 
     def __len__(self) -> int:
         return len(self.bones)
 
     def to(self, device: torch.device) -> "Surface":
-        return Surface(**{field.name: getattr(self, field.name).to(device) for field in fields(self)})
+        return Surface(*(getattr(self, field.name).to(device) for field in fields(self)[:-1]), self.bone_count)
 
     @cached_property
     def weight_table(self) -> Tensor:
         """(B, V)"""
-        table = self.weights.new_zeros(int(self.bones.max()) + 1, len(self))
+        table = self.weights.new_zeros(self.bone_count, len(self))
         return table.scatter_add(0, self.bones.T, self.weights.T)
 
     @cached_property
@@ -119,4 +120,5 @@ def rigid_parts(skeleton: Skeleton, subdivisions: int, shape_subdivisions: int) 
         tap_weights=torch.ones(len(bone), 1),
         lift=torch.zeros(len(bone), 3),
         mirror=torch.tensor(np.array(skeleton.twins)[bone] * size + ball.mirror[point]),
+        bone_count=count,
     )

@@ -49,7 +49,8 @@ class AnimalProbe:
         animal = attention > threshold_otsu(attention)
         if animal.all() or not animal.any():
             raise Artic3dError("nothing stands out from the background in these photos")
-        self.classifier = LogisticRegression(max_iter=300).fit(tokens, animal[cluster])
+        # C makes the logits' scale the same for any number of photos.
+        self.classifier = LogisticRegression(C=15_000 / len(tokens), max_iter=300).fit(tokens, animal[cluster])
 
     def __call__(self, embedding: Embedding) -> Tensor:
         """(H, W) logits."""

@@ -50,14 +50,16 @@ class CloseUp:
         return F.pixel_unshuffle(shares, SUBCELLS)[:, top : top + rows, left : left + columns].flatten(1).T > 0.5
 
 
-def segment(views: list[CloseUp], probe: AnimalProbe, crf: Callable[[Tensor, Tensor], Tensor], seed: int) -> list[Tensor]:
+def segment(
+    views: list[CloseUp], probe: AnimalProbe, crf: Callable[[Tensor, Tensor], Tensor], seed: int
+) -> list[Tensor]:
     """Probe and CRF; then learn a finer probe from those masks, and CRF again."""
 
     def sharpen(view: CloseUp, coarse: Tensor) -> Tensor:
         if view.given is not None:
             return view.given
         logits = view.spread(coarse)
-        belief = crf(view.image[None], (logits + COLOUR_WEIGHT * colour_odds(view.image, logits))[None])[0]
+        belief = crf(view.image[None], with_colour(view.image, logits)[None])[0]
         return main_body((belief > 0) & view.allowed, logits > -2)
 
     masks = [sharpen(view, probe(view.embedding) - HALO) for view in track(views, "Rough masks")]
@@ -88,16 +90,23 @@ def _train_finer_probe(views: list[CloseUp], masks: list[Tensor], seed: int) -> 
     return finer
 
 
-def colour_odds(image: Tensor, logits: Tensor) -> Tensor:
-    """How much commoner each pixel's colour is on this animal than just around it, as a log."""
+def with_colour(image: Tensor, logits: Tensor) -> Tensor:
+    """Add how much commoner each pixel's colour is on this animal than just around it.
+
+    Within a patch of the outline the probe cannot know the side, however sure it is, so there colour can outvote it.
+    """
     colour = (image.long() // 16 * torch.tensor([256, 16, 1])).sum(-1)
     near = torch.tensor(ndimage.maximum_filter(logits.numpy() > 0, len(image) // 7))
+    depth = torch.tensor(ndimage.distance_transform_edt(logits.numpy() > 0), dtype=torch.float32) / (len(image) / 30)
 
-    def histogram(pixels: Tensor) -> Tensor:
-        counts = colour[pixels].bincount(minlength=16**3).view(16, 16, 16).float().numpy()
-        return torch.tensor(ndimage.gaussian_filter(counts, 0.6)).flatten() / pixels.sum().clamp_min(1) + 1e-4
+    def histogram(weights: Tensor) -> Tensor:
+        counts = colour.flatten().bincount(weights.flatten(), 16**3).view(16, 16, 16).numpy()
+        return torch.tensor(ndimage.gaussian_filter(counts, 0.6)).flatten() / weights.sum().clamp_min(1)
 
-    return (histogram(logits > 2) / histogram(near & (logits < -1))).log()[colour].clamp(-3, 3)
+    # A colour that is rare on both, as a hoof's is, more likely belongs to the animal.
+    animal, around = histogram((logits > 2) * depth.clamp_max(1) ** 2), histogram((near & (logits < -1)).float())
+    odds = ((animal + 1.5e-3) / (around + 3e-4)).log().clamp(-4, 3)[colour]
+    return logits.minimum(2 + 2 * depth**2) + COLOUR_WEIGHT * odds
 
 
 def main_body(mask: Tensor, possible: Tensor) -> Tensor:

@@ -102,7 +102,9 @@ def _close_up(photo: Photo, size: tuple[int, int], found: Box | None, dino: Dino
     )
 
 
-def _frame(photo: Photo, view: CloseUp, mask: Tensor, settings: Settings) -> tuple[Crop, Tensor, Tensor, Tensor, Tensor, Tensor]:
+def _frame(
+    photo: Photo, view: CloseUp, mask: Tensor, settings: Settings
+) -> tuple[Crop, Tensor, Tensor, Tensor, Tensor, Tensor]:
     """Crop again around the mask, so that every animal has the same size in its crop."""
     if mask.float().mean() < SMALLEST_MASK:
         raise Artic3dError(f"no animal was found in {photo.name}")
@@ -121,7 +123,14 @@ def _frame(photo: Photo, view: CloseUp, mask: Tensor, settings: Settings) -> tup
     cells = moved(F.pad(cells, view.padding, mode="replicate"), settings.features.grid).permute(1, 2, 0)
     known = torch.tensor(crop.known(pixels))
     image = torch.tensor(crop.cut(read_rgb(photo.path, crop.side / pixels), pixels))
-    return crop, image, (moved(mask[None], pixels, "zeros")[0] > 0.5) & known, known, cells[..., :-1].half(), cells[..., -1].clone()
+    return (
+        crop,
+        image,
+        (moved(mask[None], pixels, "zeros")[0] > 0.5) & known,
+        known,
+        cells[..., :-1].half(),
+        cells[..., -1].clone(),
+    )
 
 
 def _describe(raw: Tensor, masks: Tensor, settings: FeatureSettings, clusters: int, seed: int) -> tuple[Tensor, Tensor]:

@@ -40,14 +40,32 @@ def report_files(run: Run) -> Iterator[tuple[str, bytes | str]]:
         away = azimuth - math.copysign(0.8, azimuth) if abs(azimuth) > 0.9 else azimuth + math.copysign(0.8, azimuth)
         turned.append(pictures.painted(animal.rig, animal.posed(), run.texture(n).colours, away))
         tiles = [tile(seen, n) for tile in (pictures.photo, pictures.mask, pictures.clusters)]
-        yield f"report/{n}.jpg", encode(pictures.sheet([*tiles, pictures.overlay(seen, n, animal), turned[-1]]), quality=85)
+        yield (
+            f"report/{n}.jpg",
+            encode(pictures.sheet([*tiles, pictures.overlay(seen, n, animal), turned[-1]]), quality=85),
+        )
         download = f"glb/{quote(animal.id)}.glb"
-        cards.append({"key": n, "file": run.manifest["photos"][n]["file"], "animal": animal, "download": download, "orbit": round(-math.degrees(away))})
+        cards.append(
+            {
+                "key": n,
+                "file": run.manifest["photos"][n]["file"],
+                "animal": animal,
+                "download": download,
+                "orbit": round(-math.degrees(away)),
+            }
+        )
     species = f"{file_stem(run.title)}.glb"
     yield from model(species, "species", exporter.species_glb())
     yield list(STAGES)[-1], encode(pictures.sheet(turned[: pictures.MOST_TILES]))
     yield "report/model-viewer.min.js", (assets / "model-viewer.min.js").read_bytes()
 
-    template = Environment(autoescape=True, undefined=StrictUndefined).from_string((assets / "report.html.j2").read_text("utf-8"))
+    template = Environment(autoescape=True, undefined=StrictUndefined).from_string(
+        (assets / "report.html.j2").read_text("utf-8")
+    )
     mean_iou = float(torch.tensor([animal.iou for animal in run.animals]).mean())
-    yield REPORT, template.render(run=run, cards=cards, first=exporter.showpiece, species=quote(species), stages=STAGES, iou=mean_iou)
+    yield (
+        REPORT,
+        template.render(
+            run=run, cards=cards, first=exporter.showpiece, species=quote(species), stages=STAGES, iou=mean_iou
+        ),
+    )

@@ -35,11 +35,13 @@ def bone_colours(skeleton: Skeleton) -> Tensor:
 def parts(vertices: Tensor, skeleton: Skeleton, surface: Surface) -> Tensor:
     """(TILE, TILE, 4) of (V, 3) pixels, coloured by bone."""
     table = surface.weight_table.cpu()
-    return shade(vertices[None].cpu(), surface.faces.cpu(), table.T @ bone_colours(skeleton)[: len(table)], TILE)[0]
+    return shade(vertices[None].cpu(), surface.faces.cpu(), table.T @ bone_colours(skeleton), TILE)[0]
 
 
 def resized(image: Tensor, mode: str = "bilinear") -> Tensor:
-    return F.interpolate(image.float().permute(2, 0, 1)[None], TILE, mode=mode, antialias=mode == "bilinear")[0].permute(1, 2, 0)
+    return F.interpolate(image.float().permute(2, 0, 1)[None], TILE, mode=mode, antialias=mode == "bilinear")[
+        0
+    ].permute(1, 2, 0)
 
 
 def photo(seen: Observations, n: int) -> Tensor:
@@ -47,19 +49,27 @@ def photo(seen: Observations, n: int) -> Tensor:
 
 
 def mask(seen: Observations, n: int) -> Tensor:
-    return torch.lerp(0.25 * photo(seen, n) + torch.tensor([0.05, 0.1, 0.4]), photo(seen, n), resized(seen.masks[n, ..., None]))
+    return torch.lerp(
+        0.25 * photo(seen, n) + torch.tensor([0.05, 0.1, 0.4]), photo(seen, n), resized(seen.masks[n, ..., None])
+    )
 
 
 def clusters(seen: Observations, n: int) -> Tensor:
     palette = torch.tensor([colorsys.hsv_to_rgb(k * 0.618 % 1, 0.6, 1 - 0.25 * (k % 2)) for k in range(20)])
-    return torch.lerp(torch.tensor(PAPER), resized(palette[seen.clusters[n].long()], "nearest-exact"), resized(seen.masks[n, ..., None]))
+    return torch.lerp(
+        torch.tensor(PAPER),
+        resized(palette[seen.clusters[n].long()], "nearest-exact"),
+        resized(seen.masks[n, ..., None]),
+    )
 
 
 def overlay(seen: Observations, n: int, animal: Animal) -> Tensor:
     return over(0.8 * parts(animal.in_crop(TILE), animal.rig.skeleton, animal.rig.surface), photo(seen, n))
 
 
-def painted(rig: Rig, vertices: Tensor, texture: Tensor, azimuth: float, elevation: float = 0.2, size: int = TILE) -> Tensor:
+def painted(
+    rig: Rig, vertices: Tensor, texture: Tensor, azimuth: float, elevation: float = 0.2, size: int = TILE
+) -> Tensor:
     camera = Camera.framing(vertices, azimuth, elevation, (2 * size, 2 * size), 0.92)
     raster = Raster.of(camera.pixels(vertices)[None], rig.surface.faces, 2 * size)
     return over(shrink(textured(raster, rig.surface.uvs, texture / 255, relief=0.55), 2)[0], PAPER)
@@ -79,7 +89,10 @@ def fit_tiles(fit: Fit, seen: Observations) -> list[Tensor]:
     """The shared shape over each photo."""
     poses = fit.poses[:MOST_TILES]
     pixels = fit.model.pose(fit.model.shape(poses.photo), poses).pixels(TILE)
-    return [over(0.85 * parts(v, fit.model.skeleton, fit.model.surface), photo(seen, n)) for v, n in zip(pixels, poses.photo.tolist())]
+    return [
+        over(0.85 * parts(v, fit.model.skeleton, fit.model.surface), photo(seen, n))
+        for v, n in zip(pixels, poses.photo.tolist())
+    ]
 
 
 def rest_tiles(rig: Rig) -> list[Tensor]:
@@ -87,7 +100,9 @@ def rest_tiles(rig: Rig) -> list[Tensor]:
     tiles = []
     for azimuth, elevation in ((1.57, 0.0), (0.8, 0.2), (0.0, 0.0), (1.57, 1.5)):
         camera = Camera.framing(rig.vertices, azimuth, elevation, (TILE, TILE))
-        image = Image.fromarray(as_bytes(over(parts(camera.pixels(rig.vertices), rig.skeleton, rig.surface), PAPER)).numpy())
+        image = Image.fromarray(
+            as_bytes(over(parts(camera.pixels(rig.vertices), rig.skeleton, rig.surface), PAPER)).numpy()
+        )
         pen = ImageDraw.Draw(image)
         for start, end in zip(camera.pixels(rig.starts)[:, :2].tolist(), camera.pixels(rig.ends)[:, :2].tolist()):
             pen.line([*start, *end], "black")

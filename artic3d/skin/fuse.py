@@ -6,6 +6,7 @@ import numpy as np
 import torch
 import xatlas
 from scipy import sparse
+from scipy.optimize import brentq
 from scipy.sparse.linalg import splu
 from scipy.spatial.distance import cdist
 from trimesh import Trimesh
@@ -55,7 +56,7 @@ def fuse(shape: Shape, triangles: int) -> Surface:
     cores = np.concatenate([segments, links[[skeleton.limbs[b] == b for b in range(1, len(skeleton))]]])
     for coarser in (1.0, 1.07, 1.2):  # a grid can meet a saddle so that the rim pinches; another grid does not
         fine, fine_faces = union_half(parts, sphere(shape.subdivisions).faces, cores, voxel * coarser)
-        half = remesh(fine, fine_faces, _edge_lengths(fine, fine_faces, capsules, skeleton, triangles))
+        half = remesh(fine, fine_faces, edge_lengths(fine, fine_faces, capsules, skeleton, triangles))
         vertices, faces, mirror = mirrored(*half)
         if Trimesh(vertices, faces, process=False).is_volume:
             break
@@ -76,7 +77,7 @@ def fuse(shape: Shape, triangles: int) -> Surface:
     at_rest = np.linalg.solve(blend[..., :3], vertices[..., None] - blend[..., 3:])[..., 0]
     lift = at_rest - np.einsum("vk,vki->vi", tap_weights, rest_points.reshape(-1, 3)[taps])
     arrays = (faces, unwrap(at_rest, faces), bones, weights, taps, tap_weights, lift, mirror)
-    return Surface(*(torch.tensor(a.astype(np.float32) if a.dtype.kind == "f" else a) for a in arrays))
+    return Surface(*(torch.tensor(a.astype(np.float32) if a.dtype.kind == "f" else a) for a in arrays), len(skeleton))  # type: ignore[call-arg, arg-type]
 
 
 def strongest(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -92,17 +93,24 @@ def strongest(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     return np.where(weights > 0, order[..., :count], 0), weights / weights.sum(-1, keepdims=True)
 
 
-def _edge_lengths(vertices: np.ndarray, faces: np.ndarray, capsules: Capsules, skeleton: Skeleton, triangles: int) -> np.ndarray:
-    """Even, but shorter around thin limbs and on the head."""
+def edge_lengths(
+    vertices: np.ndarray, faces: np.ndarray, capsules: Capsules, skeleton: Skeleton, triangles: float
+) -> np.ndarray:
+    """For each vertex of a half mesh. Even, but shorter on the head, and short enough to go round a thin limb."""
     gaps, radii = capsules.measure(vertices)
     nearest = gaps.argmin(1)
+    girth = np.minimum(radii, radii + gaps)[np.arange(len(gaps)), nearest].clip(0.004)
     areas = np.bincount(faces.ravel(), np.linalg.norm(face_normals(vertices, faces), axis=1).repeat(3) / 6)
     head = np.array([bone.role == "head" for bone in skeleton.bones])[nearest]
-    relative = (radii[np.arange(len(gaps)), nearest] / (0.4 * capsules.radii.max())).clip(0.15, 1) ** 0.5 * (1 - 0.15 * head)
+    relative = (girth / (0.4 * capsules.radii.max())).clip(0.15, 1) ** 0.4 * (1 - 0.15 * head)
     smooth = averaging(faces, len(vertices))
-    for _ in range(20):
-        relative = smooth @ relative
-    return relative * np.sqrt(2 * (areas / relative**2).sum() / (triangles * 3**0.5 / 4))
+    for _ in range(1 + len(vertices) // 1000):
+        relative, girth = smooth @ relative, smooth @ girth
+
+    def lengths(usual: float) -> np.ndarray:
+        return np.minimum(usual * relative, np.maximum(0.95 * girth, 0.16 * usual))
+
+    return lengths(brentq(lambda usual: 2 * (areas / lengths(usual) ** 2).sum() / (3**0.5 / 4) - triangles, 1e-4, 1e2))
 
 
 def _without_lumps(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -113,7 +121,9 @@ def _without_lumps(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return vertices
 
 
-def _skin_weights(vertices: np.ndarray, faces: np.ndarray, capsules: Capsules, parts: np.ndarray, skeleton: Skeleton) -> np.ndarray:
+def _skin_weights(
+    vertices: np.ndarray, faces: np.ndarray, capsules: Capsules, parts: np.ndarray, skeleton: Skeleton
+) -> np.ndarray:
     """(V, B). Each vertex goes to the nearest bone of the limb that it lies on; then that spreads like heat.
 
     Heat runs along the surface, so it does not jump from one leg to the next.

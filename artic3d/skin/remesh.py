@@ -35,7 +35,9 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def normals_of(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    around = sparse.csr_array((np.ones(faces.size), (faces.ravel(), np.arange(faces.size) // 3)), (len(vertices), len(faces)))
+    around = sparse.csr_array(
+        (np.ones(faces.size), (faces.ravel(), np.arange(faces.size) // 3)), (len(vertices), len(faces))
+    )
     return unit(around @ face_normals(vertices, faces))
 
 
@@ -130,7 +132,9 @@ def _flip(vertices: np.ndarray, faces: np.ndarray, random: np.random.Generator) 
     return faces
 
 
-def _relax(vertices: np.ndarray, faces: np.ndarray, size: np.ndarray, anchors: np.ndarray, normals: np.ndarray) -> np.ndarray:
+def _relax(
+    vertices: np.ndarray, faces: np.ndarray, size: np.ndarray, anchors: np.ndarray, normals: np.ndarray
+) -> np.ndarray:
     """Slide each vertex towards the middle of its neighbours, on the fine surface's tangent plane."""
     points, links = vertices[:-1], adjacency(faces, len(vertices))[:-1, :-1]
     rim = points[:, 0] == 0

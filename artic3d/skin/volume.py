@@ -20,7 +20,9 @@ def union_half(parts: np.ndarray, faces: np.ndarray, cores: np.ndarray, voxel: f
     # Seen along x, a part fills the voxels between its near and its far surface.
     screen = torch.tensor(parts[..., [1, 2, 0]] + (0.5, 0.5, 0), dtype=torch.float32)
     near = rasterize(screen, torch.tensor(faces), shape[2], shape[1]).depth.mT.numpy()
-    far = -rasterize(screen * torch.tensor([1, 1, -1]), torch.tensor(faces).flip(1), shape[2], shape[1]).depth.mT.numpy()
+    far = -rasterize(
+        screen * torch.tensor([1, 1, -1]), torch.tensor(faces).flip(1), shape[2], shape[1]
+    ).depth.mT.numpy()
     filled, x = np.zeros(shape, np.float32), np.arange(shape[0], dtype=np.float32)[:, None]
     for start, end in zip(near, far):
         hit = start < end

@@ -35,7 +35,9 @@ class Breed:
 def skeleton_of(breed: Breed) -> Skeleton:
     bones: list[Bone] = []
 
-    def limb(names: list[str], parent: str | None, role: str, origin: np.ndarray, joints: list[tuple[float, ...]]) -> np.ndarray:
+    def limb(
+        names: list[str], parent: str | None, role: str, origin: np.ndarray, joints: list[tuple[float, ...]]
+    ) -> np.ndarray:
         """Joints are x, y, z from the origin, and a radius."""
         for name, (a, b) in zip(names, pairwise(joints)):
             start, end = (tuple((origin + joint[:3]).tolist()) for joint in (a, b))
@@ -48,16 +50,45 @@ def skeleton_of(breed: Breed) -> Skeleton:
 
     g, h, n, zero = breed.girth, breed.legs, breed.neck, np.zeros(3)
     rise = 0.16 * n
-    chest = limb(numbered("spine", 2), None, "body", zero, [(0, 0, -0.25, 0.135 * g), (0, 0.3 * rise, -0.02, 0.17 * g), (0, rise, 0.2, 0.175 * g)])
-    neck = [(0, 0.04, 0.02, 0.125), (0, 0.03 + 0.33 * n, 0.07 + 0.17 * n, 0.072), (0, 0.66 * n, 0.1 + 0.28 * n, 0.055), (0, 0.95 * n, 0.13 + 0.36 * n, 0.05)]
+    chest = limb(
+        numbered("spine", 2),
+        None,
+        "body",
+        zero,
+        [(0, 0, -0.25, 0.135 * g), (0, 0.3 * rise, -0.02, 0.17 * g), (0, rise, 0.2, 0.175 * g)],
+    )
+    neck = [
+        (0, 0.04, 0.02, 0.125),
+        (0, 0.03 + 0.33 * n, 0.07 + 0.17 * n, 0.072),
+        (0, 0.66 * n, 0.1 + 0.28 * n, 0.055),
+        (0, 0.95 * n, 0.13 + 0.36 * n, 0.05),
+    ]
     poll = limb(numbered("neck", 3), "spine_2", "head", chest, neck)
-    limb(["head", "muzzle"], "neck_3", "head", poll, [(0, 0, 0, 0.06), (0, -0.005, 0.085, 0.062), (0, -0.06, 0.215, 0.033)])
+    limb(
+        ["head", "muzzle"],
+        "neck_3",
+        "head",
+        poll,
+        [(0, 0, 0, 0.06), (0, -0.005, 0.085, 0.062), (0, -0.06, 0.215, 0.033)],
+    )
     limb(["ear.L"], "head", "other", poll, [(0.04, 0.03, -0.005, 0.016), (0.115, 0.065, -0.035, 0.02)])
     limb(["horn.L"], "head", "other", poll, [(0.022, 0.04, 0.035, 0.014), (0.03, 0.125, 0.005, 0.014)])
     tail = [(0, 0.05, -0.35, 0.026), (0, -0.05, -0.44, 0.016), (0, -0.2, -0.48, 0.015), (0, -0.36, -0.5, 0.03)]
     limb(numbered("tail", 3), "spine_1", "tail", zero, tail)
-    hind = [(0.075, -0.01, -0.26, 0.1), (0.09, -0.26 * h, -0.22, 0.06), (0.09, -0.55 * h, -0.33, 0.03), (0.09, -0.93 * h, -0.3, 0.022), (0.09, -h, -0.28, 0.032)]
-    front = [(0.085, rise - 0.03, 0.23, 0.09), (0.09, -0.18 * h, 0.21, 0.052), (0.085, -0.55 * h, 0.235, 0.031), (0.085, -0.93 * h, 0.225, 0.022), (0.085, -h, 0.245, 0.032)]
+    hind = [
+        (0.075, -0.01, -0.26, 0.1),
+        (0.09, -0.26 * h, -0.22, 0.06),
+        (0.09, -0.55 * h, -0.33, 0.03),
+        (0.09, -0.93 * h, -0.3, 0.022),
+        (0.09, -h, -0.28, 0.032),
+    ]
+    front = [
+        (0.085, rise - 0.03, 0.23, 0.09),
+        (0.09, -0.18 * h, 0.21, 0.052),
+        (0.085, -0.55 * h, 0.235, 0.031),
+        (0.085, -0.93 * h, 0.225, 0.022),
+        (0.085, -h, 0.245, 0.032),
+    ]
     limb(numbered("hind_leg", 4, ".L"), "spine_1", "leg", zero, hind)
     limb(numbered("front_leg", 4, ".L"), "spine_2", "leg", zero, front)
     return Skeleton.from_half(bones)
@@ -80,17 +111,27 @@ def coat(rig: Rig, atlas: Atlas, breed: Breed, random: np.random.Generator) -> T
 
     def near(bone: str, offset: Colour, radius: float) -> Tensor:
         centre = rig.ends[index[bone]] + torch.tensor(offset)
-        return 1 - ramp((torch.cat([points[:, :1].abs(), points[:, 1:]], 1) - centre).norm(dim=1, keepdim=True), 0.7 * radius, radius)
+        return 1 - ramp(
+            (torch.cat([points[:, :1].abs(), points[:, 1:]], 1) - centre).norm(dim=1, keepdim=True),
+            0.7 * radius,
+            radius,
+        )
 
     waves = torch.tensor(random.normal(size=(3, 12)), dtype=torch.float32)
     wobble = (points @ waves * 30 + 50 * waves[0]).sin().view(-1, 3, 4).mean(2)
     if breed.pattern == "stripes":
-        along = points[:, 2:] + (0.7 * on("neck") - 1.3 * on("hind_leg", "front_leg")) * points[:, 1:2] + 0.02 * wobble[:, :1]
+        along = (
+            points[:, 2:]
+            + (0.7 * on("neck") - 1.3 * on("hind_leg", "front_leg")) * points[:, 1:2]
+            + 0.02 * wobble[:, :1]
+        )
         marks = ramp((2 * np.pi * along / breed.grain + random.uniform(0, 7)).sin(), -0.25, 0.25)
     else:
         seeds = rig.vertices[random.permutation(len(rig.vertices))[:1500]].numpy()
         seeds = seeds[farthest_first(seeds, int(1.7 / breed.grain**2))]
-        first, second = torch.tensor(KDTree(seeds).query((points + 0.008 * wobble).numpy(), 2)[0] / breed.grain).float().split(1, 1)
+        first, second = (
+            torch.tensor(KDTree(seeds).query((points + 0.008 * wobble).numpy(), 2)[0] / breed.grain).float().split(1, 1)
+        )
         marks = ramp(second - first, 0.1, 0.17) if breed.pattern == "patches" else 1 - ramp(first, 0.24, 0.32)
 
     height = (points[:, 1:2] - rig.floor) / breed.legs

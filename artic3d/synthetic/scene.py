@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from artic3d.animation.floor import flattened, floor_points, shadow
 from artic3d.animation.walk import FRAMES, walk
 from artic3d.model.camera import Camera
 from artic3d.model.rig import Rig
-from artic3d.animation.floor import flattened, floor_points, shadow
 from artic3d.render.raster import Raster
 from artic3d.render.shading import over, sample, shrink, textured
 from artic3d.texture.views import ramp
@@ -50,7 +50,9 @@ def photograph(rig: Rig, texture: Tensor, azimuth: float, size: tuple[int, int],
 def _noise(places: Tensor, random: np.random.Generator, octaves: int = 4) -> Tensor:
     """(H, W, 1) around 0, with features about 1 wide at (H, W, 2) places."""
     table = torch.tensor(random.normal(size=(64, 64, 1)), dtype=torch.float32)
-    layers = [sample(table, ((places.flatten(0, 1) * 2**k / 64 + 0.3 * k) % 2 - 1).abs()) * 0.6**k for k in range(octaves)]
+    layers = [
+        sample(table, ((places.flatten(0, 1) * 2**k / 64 + 0.3 * k) % 2 - 1).abs()) * 0.6**k for k in range(octaves)
+    ]
     return torch.stack(layers).sum(0).view(*places.shape[:2], 1)
 
 
@@ -70,7 +72,15 @@ def _savanna(camera: Camera, floor: float, size: tuple[int, int], random: np.ran
     sky = torch.lerp(sky, torch.ones(3), 0.7 * ramp(_noise(screen * torch.tensor([3, 9]), random), 0.3, 1.6))
     for rise, detail, tint in ((0.08, 2.5, (0.58, 0.65, 0.72)), (0.025, 22, (0.33, 0.43, 0.3))):  # hills, then bush
         crest = rise * (1 + 0.5 * _noise(F.pad(screen[..., :1] * detail, (0, 1)), random))
-        sky = torch.lerp(sky, torch.tensor(tint) * (1 + 0.04 * _noise(screen * 50, random, 2)), 1 - ramp(altitude - crest, -0.004, 0.004))
-    grass = torch.lerp(colour((0.36, 0.48, 0.2), (0.5, 0.54, 0.25)), colour((0.7, 0.64, 0.36), (0.5, 0.58, 0.28)), ramp(_noise(ground * 0.8, random), -1.5, 1.5))
+        sky = torch.lerp(
+            sky,
+            torch.tensor(tint) * (1 + 0.04 * _noise(screen * 50, random, 2)),
+            1 - ramp(altitude - crest, -0.004, 0.004),
+        )
+    grass = torch.lerp(
+        colour((0.36, 0.48, 0.2), (0.5, 0.54, 0.25)),
+        colour((0.7, 0.64, 0.36), (0.5, 0.58, 0.28)),
+        ramp(_noise(ground * 0.8, random), -1.5, 1.5),
+    )
     grass = grass * (1 + 0.09 * _noise(screen * torch.tensor([110, 35]), random, 2) / (1 + distance / 6))
     return torch.lerp(torch.lerp(grass, haze, 0.45 * ramp(distance, 2, 25)), sky, ramp(distance, 22, 25))

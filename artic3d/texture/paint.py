@@ -108,6 +108,8 @@ class Painter:
             (coverage,) = torch.autograd.grad((sample(blank, uvs) * weight).sum(), blank)
             for _ in range(REFINING_STEPS):
                 texture = texture.detach().requires_grad_()
-                (gradient,) = torch.autograd.grad((weight * (sample(texture, uvs) - target).square()).sum() / 2, texture)
+                (gradient,) = torch.autograd.grad(
+                    (weight * (sample(texture, uvs) - target).square()).sum() / 2, texture
+                )
                 texture = texture - gradient / (coverage + 0.3)
         return texture.detach()

@@ -50,7 +50,9 @@ def views_of(animal: Animal, photo: Tensor, mask: Tensor) -> tuple[View, View]:
         return (1 - ramp(sample(outside[..., None], points)[:, 0], 0.008, 0.03)) * ((points - 0.5).abs() < 0.5).all(1)
 
     trust = ramp(facing, GRAZING, SQUARE) * clear * on_animal(places)
-    blurred = torch.tensor(ndimage.gaussian_filter(F.adaptive_avg_pool2d(image.permute(2, 0, 1) / 255, 96).numpy(), (0, 1.2, 1.2)))
+    blurred = torch.tensor(
+        ndimage.gaussian_filter(F.adaptive_avg_pool2d(image.permute(2, 0, 1) / 255, 96).numpy(), (0, 1.2, 1.2))
+    )
 
     def view(points: Tensor, weight: Tensor) -> View:
         return View(image, points, weight, sample(blurred.permute(1, 2, 0), points))
@@ -62,9 +64,13 @@ def views_of(animal: Animal, photo: Tensor, mask: Tensor) -> tuple[View, View]:
     reflected = places[source] + inwards * distance[:, None]
     for _ in range(3):
         reflected = torch.where(distance[:, None] > 0, surface.neighbour_mean(reflected), places)
-    patterned = torch.tensor([bone.name not in ("head", "muzzle") for bone in animal.rig.skeleton.bones])  # no second eye
+    patterned = torch.tensor(
+        [bone.name not in ("head", "muzzle") for bone in animal.rig.skeleton.bones]
+    )  # no second eye
     weight = (1 - ramp(distance, 0.6 * REACH, REACH)) * patterned[surface.part] * (facing[source] < 0.8)
-    return view(places, trust), view(reflected, weight * on_animal(reflected) * clear[source] * (distance > 0).maximum(trust < 1))
+    return view(places, trust), view(
+        reflected, weight * on_animal(reflected) * clear[source] * (distance > 0).maximum(trust < 1)
+    )
 
 
 def _without_background(photo: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
