@@ -24,7 +24,7 @@ def one_of(*choices: str, **options: Any) -> Any:
     return field(metadata={"choices": choices}, **options)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class FeatureSettings:
     model: str
     source: str = one_of("tokens", "keys")
@@ -35,27 +35,27 @@ class FeatureSettings:
     own_mean: float = within(0, 1)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class MaskSettings:
     crf: str = one_of("torch", "pydensecrf")
     size: int = within(64, 1024)
     clusters: int = within(2, 20)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class SkeletonSettings:
     candidates: int = within(1)
     jury: int = within(1)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class SurfaceSettings:
     subdivisions: int = within(1, 4)
-    fuse: bool = field()
+    fuse: bool
     triangles: int = within(3000, 60000)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Weights:
     silhouette: float = within(0)
     zoom: float = within(0)
@@ -72,7 +72,7 @@ class Weights:
     fairness: float = within(0)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Phase:
     """One row of a schedule: which parameters, which losses, how many steps."""
 
@@ -85,7 +85,7 @@ class Phase:
     weights: dict[str, float] = within(0, default_factory=dict)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Schedule:
     reference: Phase
     glance: Phase
@@ -97,37 +97,37 @@ class Schedule:
     own: Phase
 
 
-@dataclass
+@dataclass(kw_only=True)
 class FitSettings:
     azimuths: int = within(2, 36)
     rounds: int = within(1)
-    weights: Weights = field()
-    schedule: Schedule = field()
+    weights: Weights
+    schedule: Schedule
 
 
-@dataclass
+@dataclass(kw_only=True)
 class TextureSettings:
     size: int = within(128, 4096)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class VideoSettings:
     size: int = within(64, 2048)
     azimuth: float = within(-360, 360)
     elevation: float = within(-89, 89)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Settings:
     seed: int = within(0, 2**32 - 1)
-    device: str = field()
-    features: FeatureSettings = field()
-    masks: MaskSettings = field()
-    skeleton: SkeletonSettings = field()
-    surface: SurfaceSettings = field()
-    fit: FitSettings = field()
-    texture: TextureSettings = field()
-    video: VideoSettings = field()
+    device: str
+    features: FeatureSettings
+    masks: MaskSettings
+    skeleton: SkeletonSettings
+    surface: SurfaceSettings
+    fit: FitSettings
+    texture: TextureSettings
+    video: VideoSettings
 
 
 def presets() -> dict[str, Path]:

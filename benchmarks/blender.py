@@ -28,6 +28,5 @@ for path in sys.argv[1:]:
     first, later = shape(mesh, 0), shape(mesh, 12)
     assert np.abs(first - later).max() > 0.02, "the walk does not move the mesh"
     assert abs(first[:, 2].min()) < 0.01, "it does not stand on the ground"
-    print(
-        f"OK {path}: Blender {bpy.app.version_string}, {len(armature.data.bones)} bones, texture {tuple(image.size)}, {bpy.data.actions.keys()}"
-    )
+    print(f"OK {path}: Blender {bpy.app.version_string}, {len(armature.data.bones)} bones,", end=" ")
+    print(f"texture {tuple(image.size)}, actions {bpy.data.actions.keys()}")

@@ -66,7 +66,8 @@ def test_reversing_depth_keeps_the_outline(run):
 def test_an_edited_skeleton_a_reference_and_corrections_are_obeyed(run, photos, tmp_path):
     lines = (run.folder / "skeleton.json").read_text().replace("hind_leg", "strider")
     (tmp_path / "mine.json").write_text(lines)
-    text = "photos: photos\nskeleton: mine.json\nreference: 01\ncorrections:\n  03: {leave_out: yes}\n  00.jpg: {facing: left}\n"
+    text = "photos: photos\nskeleton: mine.json\nreference: 01\n"
+    text += "corrections:\n  03: {leave_out: yes}\n  00.jpg: {facing: left}\n"
     (tmp_path / "herd.yaml").write_text(text)
     settings = [*BRIEF, "surface.fuse=false", "fit.schedule.shared.steps=0", "fit.schedule.own.steps=0"]
     first = artic3d.fit(tmp_path / "herd.yaml", tmp_path / "run", settings=settings)

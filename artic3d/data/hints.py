@@ -91,7 +91,7 @@ def given_mask(photo: Photo) -> Image.Image | None:
         return Image.fromarray(alpha).convert("L")
     if photo.mask is None:
         return None
-    values = np.atleast_3d(image if image.mode in ("I", "I;16", "F") else image.convert("RGB")).max(2)
+    values = np.atleast_3d(np.asarray(image if image.mode in ("I", "I;16", "F") else image.convert("RGB"))).max(2)
     if not values.any():
         raise Artic3dError(f"mask {photo.mask} is empty")
     return Image.fromarray(values > values.max() / 2).convert("L")

@@ -29,7 +29,7 @@ def rank_references(seen: Observations, anatomies: dict[int, Anatomy]) -> dict[i
     usual_tail = tails[sideways].mean() >= QUORUM
 
     def standard(values: list[float] | np.ndarray, high: float) -> np.ndarray:
-        return ((values - np.mean(values)) / (np.std(values) + 1e-9)).clip(-3, high)
+        return ((np.array(values) - np.mean(values)) / (np.std(values) + 1e-9)).clip(-3, high)
 
     legs = [min((pair[0].length for pair in a.legs), default=0) / a.tree.radii[0] for a in items]
     tail = np.array([a.tail.length / a.tree.radii[0] if a.tail else 0 for a in items])

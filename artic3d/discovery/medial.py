@@ -1,6 +1,7 @@
 """A mask's medial axis, as a tree."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
@@ -59,7 +60,7 @@ def medial_tree(mask: np.ndarray) -> MedialTree:
         if not outside.any():
             break
         route = routes.traceback(axis[np.where(outside, distance, -1).argmax()])
-        for previous, pixel in zip(route, route[1:]):
+        for previous, pixel in pairwise(route):
             if pixel not in nodes:
                 nodes[pixel] = len(nodes)
                 parents.append(nodes[previous])

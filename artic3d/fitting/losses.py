@@ -27,7 +27,7 @@ def robust(squared: Tensor, knee: float) -> Tensor:
 
 
 def _mismatch(raster: Raster, animal: Tensor, known: Tensor) -> Tensor:
-    """Masks lose legs in grass and shadow more often than they gain any, so spilling over costs less than falling short."""
+    """Masks lose legs in grass more often than they gain any, so spilling over costs less than falling short."""
     return known * (SPILL + (1 - SPILL) * animal) * (raster.mask() - animal).square()
 
 

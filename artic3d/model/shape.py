@@ -136,7 +136,7 @@ class Shape(nn.Module):
         return RestParts(starts, ends, radii[:, self.source], torch.cat([points, right], 1), offsets)
 
     def depth_in_parts(self, rest: RestParts, points: Tensor) -> Tensor:
-        """(B, P) about how deep (P, 3) points lie in each part of the first shape, in its radii. Outside is negative."""
+        """(B, P) about how deep (P, 3) points lie in each part, in its radii. Outside is negative."""
         surface = rest.points[0].mT
         normals = vertex_normals(surface, torch.tensor(sphere(self.subdivisions).faces, device=points.device))
         nearest = torch.cdist(points[None], surface).argmin(2)[..., None].expand(-1, -1, 3)

@@ -1,7 +1,7 @@
 """The one surface type: a mesh that follows the parts' shapes, and is skinned to their bones."""
 
 import copy
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -34,7 +34,7 @@ class Surface:
         return len(self.bones)
 
     def to(self, device: torch.device) -> "Surface":
-        return Surface(*(getattr(self, field.name).to(device) for field in fields(self)[:-1]), self.bone_count)
+        return replace(self, **{field.name: getattr(self, field.name).to(device) for field in fields(self)[:-1]})
 
     @cached_property
     def weight_table(self) -> Tensor:

@@ -1,6 +1,7 @@
 """The two-label dense CRF of Krähenbühl and Koltun (2011), in torch and through pydensecrf."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -68,6 +69,7 @@ def torch_crf(images: Tensor, logits: Tensor) -> Tensor:
     position = torch.stack(torch.meshgrid(axis, axis, indexing="xy"), -1).expand(count, -1, -1, -1)
     appearance = Lattice(torch.cat([position / APPEARANCE_SIGMA, images / COLOUR_SIGMA], -1).flatten(1, 2))
     gaussian = (-0.5 * ((axis[:, None] - axis) / SMOOTH_SIGMA).square()).clamp_min(-30).exp()
+    kernels: list[tuple[float, Callable[[Tensor], Tensor]]]
     kernels = [(APPEARANCE_WEIGHT, appearance), (SMOOTH_WEIGHT, lambda values: gaussian @ values @ gaussian)]
     norms = [kernel(torch.ones_like(logits)).rsqrt() for _, kernel in kernels]
     belief = logits

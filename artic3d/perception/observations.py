@@ -1,6 +1,6 @@
 """What the fit knows about the photos."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 from torch import Tensor
 
@@ -22,7 +22,3 @@ class Observations:
 
     def __len__(self) -> int:
         return len(self.ids)
-
-    def select(self, rows: list[int]) -> "Observations":
-        values = (getattr(self, field.name) for field in fields(self))
-        return Observations(*(v[rows] if isinstance(v, Tensor) else [v[i] for i in rows] for v in values))  # type: ignore[arg-type]

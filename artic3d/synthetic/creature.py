@@ -1,5 +1,6 @@
 """A procedural hoofed animal: its bones, its skin and its coat."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -36,11 +37,11 @@ def skeleton_of(breed: Breed) -> Skeleton:
     bones: list[Bone] = []
 
     def limb(
-        names: list[str], parent: str | None, role: str, origin: np.ndarray, joints: list[tuple[float, ...]]
+        names: list[str], parent: str | None, role: str, origin: np.ndarray, joints: Sequence[Sequence[float]]
     ) -> np.ndarray:
         """Joints are x, y, z from the origin, and a radius."""
         for name, (a, b) in zip(names, pairwise(joints)):
-            start, end = (tuple((origin + joint[:3]).tolist()) for joint in (a, b))
+            start, end = (tuple((origin + np.array(joint[:3])).tolist()) for joint in (a, b))
             bones.append(Bone(name, parent, role, start, end, (a[3], b[3])))
             parent = name
         return np.array(bones[-1].end)

@@ -78,7 +78,8 @@ class Painter:
         difference = ((self.tones - self.tones[n]).abs().sum(2) * overlap).sum(1) / (overlap.sum(1) + 1e-3)
         likeness = self.worth * (-difference / 0.35).exp() * ramp(overlap.mean(1), 0, 0.1)
         continued = self.views[n][1].trust
-        missing, donors = (1 - self.trust[n]) * (1 - continued.maximum(continued[self.twins])), []
+        missing = (1 - self.trust[n]) * (1 - continued.maximum(continued[self.twins]))
+        donors: list[int] = []
         likeness[n] = 0
         while len(donors) < DONORS and (gains := self.trust @ missing * likeness).max() > 0:
             donors.append(int(gains.argmax()))
