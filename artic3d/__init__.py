@@ -6,9 +6,22 @@ from typing import TYPE_CHECKING, Any
 from artic3d.errors import Artic3dError
 
 if TYPE_CHECKING:
-    from artic3d.api import Run, animate, demo, export, fit, open_run
+    from artic3d.api import Run, add, animate, demo, evaluate, export, fit, open_run, refine, stability, transfer
 
-__all__ = ["Artic3dError", "Run", "animate", "demo", "export", "fit", "open_run"]
+__all__ = [
+    "Artic3dError",
+    "Run",
+    "add",
+    "animate",
+    "demo",
+    "evaluate",
+    "export",
+    "fit",
+    "open_run",
+    "refine",
+    "stability",
+    "transfer",
+]
 
 
 def __getattr__(name: str) -> Any:

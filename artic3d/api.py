@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from artic3d.animation.keys import read_key_poses
 from artic3d.animation.motions import MOTIONS, Performer
 from artic3d.animation.video import SUFFIXES, Stage, write_video
-from artic3d.config import load_settings
-from artic3d.data.ensemble import load_ensemble
+from artic3d.config import Settings, load_settings
+from artic3d.data.ensemble import as_paths, describe, load_ensemble
+from artic3d.data.photos import RUN_MARKER
+from artic3d.draft import Draft
 from artic3d.errors import Artic3dError
 from artic3d.exporting.exporter import FORMATS, Exporter, file_stem
-from artic3d.progress import track
+from artic3d.progress import log, track
 from artic3d.run import Run
 
 Place = str | Path
@@ -25,7 +30,7 @@ def fit(
     out: Place | None = None,
     *,
     name: str | None = None,
-    boxes: Place | None = None,
+    boxes: Place | Sequence[Place] | None = None,
     masks: Place | None = None,
     skeleton: Place | None = None,
     reference: Place | None = None,
@@ -45,7 +50,6 @@ def demo(
     out: Place = "outputs/demo", *, photos: int = 16, config: Place = "default", settings: Sequence[str] = ()
 ) -> Run:
     """Render photos of a procedural giraffe into `out/ensemble`, beside their 3D truth, and fit them."""
-    from artic3d.run import Draft
     from artic3d.synthetic.ensemble import write_demo
 
     seed = load_settings(config, settings).seed
@@ -53,30 +57,161 @@ def demo(
         if "photos" in draft.previous and not (draft.home / "ensemble" / "giraffe.yaml").is_file():
             raise Artic3dError(f"{out} holds a run of other photos; choose another --out")
         ensemble = write_demo(draft.home / "ensemble", photos, seed)
-    return fit(ensemble, out, config=config, settings=settings)
+    return fit(ensemble, out, config=config, settings=[*settings, "guidance.enhance=never", "guidance.refine=never"])
+
+
+def refine(
+    run: Run | Place,
+    photos: Sequence[str] = (),
+    *,
+    name: str | None = None,
+    config: Place | None = None,
+    settings: Sequence[str] = (),
+) -> Run:
+    """Refine the texture and shape of these photos' animals, or of all, with diffusion guidance from novel views."""
+    from artic3d.guided import refine_run
+
+    run = open_run(run)
+    chosen = [run.index(photo) for photo in dict.fromkeys(photos or run.ids)]
+    return refine_run(run, chosen, name or run.manifest["name"], _settings_for(run, config, settings))
+
+
+def _settings_for(run: Run, config: Place | None, words: Sequence[str]) -> Settings:
+    """The run's own, unless a preset or a file is named. Its device may have been another machine's."""
+    return load_settings(config or "default", words, {} if config else run.manifest["settings"] | {"device": "auto"})
 
 
 def export(
-    run: Run | Place, out: Place, format: str = "glb", *, triangles: int | None = None, photos: Sequence[str] = ()
+    run: Run | Place,
+    out: Place,
+    format: str = "glb",
+    *,
+    triangles: int | None = None,
+    photos: Sequence[str] = (),
+    unrefined: bool = False,
 ) -> list[Path]:
     """Write one `<id>.<format>` for each photo, or for the given ones. With GLB, `species/` gets the shared model."""
     if format.lower() not in FORMATS:
         raise Artic3dError(f"the format is one of {', '.join(FORMATS)}, not {format}")
-    run = open_run(run)
+    run = open_run(run).unrefined if unrefined else open_run(run)
     chosen = [run.index(photo) for photo in photos or run.ids]
     return list(Exporter(run, triangles).write(format.lower(), Path(out), chosen))
 
 
-def animate(run: Run | Place, photo: str | None, motion: Place, out: Place, *, settings: Sequence[str] = ()) -> Path:
+def animate(
+    run: Run | Place,
+    photo: str | None,
+    motion: Place,
+    out: Place,
+    *,
+    tdass: bool = False,
+    name: str | None = None,
+    config: Place | None = None,
+    settings: Sequence[str] = (),
+) -> Path:
     """Render a built-in motion, or a file of key poses, as MP4 or GIF. With no photo, a well-fitted one is taken."""
-    run, out, video = open_run(run), Path(out), load_settings("default", settings).video
+    run, out = open_run(run), Path(out)
+    resolved = _settings_for(run, config, settings)
     if out.suffix.lower() not in SUFFIXES:
         raise Artic3dError(f"{out} must end in {' or '.join(SUFFIXES)}")
     if str(motion) not in MOTIONS and not Path(motion).is_file():
         raise Artic3dError(f"{motion} is neither a file of key poses nor a motion ({', '.join(MOTIONS)})")
     n = Exporter(run).showpiece if photo is None else run.index(photo)
-    actor = Performer.of(run.animals[n].rig, run.animals[n].rotations, run.animals)
+    actor, texture = Performer.of(run.animals[n].rig, run.animals[n].rotations, run.animals), run.texture(n).colours
     clip = MOTIONS[str(motion)](actor) if str(motion) in MOTIONS else read_key_poses(Path(motion), actor, run.animals)
-    stage = Stage(actor.rig, clip, video)
-    write_video(track(stage.frames(run.texture(n).colours), "Frames", len(stage)), (stage.size, stage.size), out)
+    stage = Stage(actor.rig, clip, resolved.video)
+    frames = track(stage.frames(texture), "Frames", len(stage))
+    if tdass:
+        from artic3d.guided import guided_frames
+
+        frames = guided_frames(actor.rig, clip, texture, name or run.manifest["name"], resolved)
+    write_video(frames, (stage.size, stage.size), out)
     return out
+
+
+def add(run: Run | Place, photos: Place | Sequence[Place], *, settings: Sequence[str] = ()) -> Run:
+    """Fit more photos, or folders of them, to the run's model. Its earlier animals stay as they are."""
+    from artic3d.adding import add_photos
+
+    run = open_run(run)
+    if fixed := [word for word in settings if word.startswith(("features", "masks", "surface", "skeleton"))]:
+        raise Artic3dError(f"{fixed[0]}: added photos must be seen and modelled as the run's were")
+    return add_photos(run.folder, as_paths(photos), _settings_for(run, None, settings))
+
+
+def evaluate(
+    source: Run | Place,
+    annotations: Place | Sequence[Place],
+    *,
+    protocol: str | None = None,
+    scans: Place | None = None,
+    photos: Place | None = None,
+) -> dict[str, Any]:
+    """Score a run, or a folder of another method's npz meshes. `annotations` may be an ensemble's YAML."""
+    from artic3d.evaluation import scores
+    from artic3d.evaluation.keypoints import PROTOCOLS
+    from artic3d.report.evaluation import add_to_report, transfers
+
+    files, folder = as_paths(annotations), Path(photos) if photos else None
+    if files[0].suffix.lower() in (".yaml", ".yml"):
+        described = describe(files[0])
+        if "annotations" not in described:
+            raise Artic3dError(f"{files[0]} names no `annotations`")
+        files, protocol = described["annotations"], protocol or described.get("protocol")
+    if (protocol := protocol or "box") not in PROTOCOLS:
+        raise Artic3dError(f"the protocol is one of {', '.join(PROTOCOLS)}, not {protocol}")
+    truths = Path(scans) if scans else None
+    if not isinstance(source, Run) and not (Path(source) / RUN_MARKER).exists():
+        beside = files[0].with_name("photos")
+        entries, seen = scores.entries_of_meshes(Path(source), files, folder or (beside if beside.is_dir() else None))
+        return scores.score(entries, seen, protocol, truths)[0]
+    run = open_run(source)
+    entries = scores.entries_of_run(run, files)
+    result, truth, carried = scores.score(entries, run.observations, protocol, truths)
+    try:
+        add_to_report(run, result, transfers(run, [entry.id for entry in entries], truth, carried) if truth else None)
+    except (Artic3dError, OSError) as error:
+        log.warning("the scores were not added to the report: %s", error)
+    return result
+
+
+class Carried(NamedTuple):
+    x: float
+    y: float
+    hidden: bool  # behind the animal, or outside the photo
+
+
+def transfer(
+    run: Run | Place, source: str, target: str | None, points: Sequence[Sequence[float]]
+) -> dict[str, list[Carried]]:
+    """Carry (x, y) pixels of one photo over the surface to another, or with no target to all the others."""
+    from artic3d.evaluation.surface import PhotoMesh
+
+    run = open_run(run)
+    n = run.index(source)
+    start, clicked = PhotoMesh.of(run.animals[n]), np.array(points, float).reshape(-1, 2)
+    riders, reach = start.under(np.nan_to_num(clicked)), 0.1 * run.animals[n].crop.side
+    for (x, y), landed in zip(clicked, riders.on(start.vertices)[:, :2].numpy()):
+        if not np.linalg.norm(landed - (x, y)) <= reach:
+            raise Artic3dError(
+                f"{x:g},{y:g} is not on the animal of {source}, whose photo is {start.size[0]} x {start.size[1]}"
+            )
+    result = {}
+    for animal in [run.animals[run.index(target)]] if target else run.animals[:n] + run.animals[n + 1 :]:
+        mesh = PhotoMesh.of(animal)
+        there = riders.on(mesh.vertices)
+        result[animal.id] = [
+            Carried(x, y, not shown) for (x, y, _), shown in zip(there.tolist(), mesh.visible(there).tolist())
+        ]
+    return result
+
+
+def stability(run: Run | Place, photos: Sequence[str] = ()) -> dict[str, float]:
+    """Set each animal down in Bullet, and return by how many degrees it has tipped after three seconds."""
+    from artic3d.evaluation.stability import tilt_after_drop
+
+    run = open_run(run)
+    return {
+        run.ids[n]: tilt_after_drop(run.animals[n])
+        for n in track([run.index(p) for p in photos or run.ids], "Dropping")
+    }

@@ -1,5 +1,6 @@
 """The command line: a thin layer over the API."""
 
+import json
 import logging
 import sys
 from pathlib import Path
@@ -20,6 +21,9 @@ app = typer.Typer(
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder that a fit left.")]
 Words = Annotated[list[str] | None, typer.Argument(metavar="[key=value ...]", help="Changes to the settings.")]
 Config = Annotated[str, typer.Option(metavar="PRESET|FILE", help="default, fast, paper, or a YAML file of settings.")]
+RunConfig = Annotated[str | None, typer.Option(metavar="PRESET|FILE", help="In place of the run's own settings.")]
+Photos = Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this photo; may be repeated.")]
+Species = Annotated[str | None, typer.Option(help="The species, for titles and for the diffusion model's prompt.")]
 
 
 @app.command()
@@ -40,7 +44,7 @@ def fit(
     out: Annotated[
         Path | None, typer.Option(metavar="RUN", help="The run's folder; outputs/<name> by default.")
     ] = None,
-    name: Annotated[str | None, typer.Option(help="The species.")] = None,
+    name: Species = None,
     boxes: Annotated[Path | None, typer.Option(metavar="FILE", help="A box for each animal, as a hint.")] = None,
     masks: Annotated[Path | None, typer.Option(metavar="DIR", help="Masks named as the photos are.")] = None,
     skeleton: Annotated[Path | None, typer.Option(metavar="FILE", help="A run's skeleton.json, edited or not.")] = None,
@@ -58,15 +62,29 @@ def fit(
 
 
 @app.command()
+def refine(
+    run: RunFolder,
+    settings: Words = None,
+    photo: Photos = None,
+    name: Species = None,
+    config: RunConfig = None,
+) -> None:
+    """Refine textures and shapes with diffusion guidance. It is slow without a GPU: choose a --photo."""
+    print(artic3d.refine(run, photo or (), name=name, config=config, settings=settings or ()).report)
+
+
+@app.command()
 def export(
     run: RunFolder,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets one <id>.<format> a photo.")],
     format: Annotated[str, typer.Option(metavar="glb|obj|npz")] = "glb",
     triangles: Annotated[int | None, typer.Option(metavar="N", help="At most this many triangles.")] = None,
-    photo: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this photo; may be repeated.")] = None,
+    photo: Photos = None,
+    unrefined: Annotated[bool, typer.Option("--unrefined", help="As they were before diffusion guidance.")] = False,
 ) -> None:
     """Write the animals as files."""
-    print(f"{len(artic3d.export(run, out, format, triangles=triangles, photos=photo or ()))} models in {out}")
+    written = artic3d.export(run, out, format, triangles=triangles, photos=photo or (), unrefined=unrefined)
+    print(f"{len(written)} models in {out}")
 
 
 @app.command()
@@ -78,9 +96,70 @@ def animate(
     motion: Annotated[
         str, typer.Option(help="walk, walk_forward, turntable, tour, rest_to_pose, photo, or a file of key poses.")
     ] = "walk",
+    tdass: Annotated[bool, typer.Option("--tdass", help="Fine-tune the frames with diffusion guidance.")] = False,
+    name: Species = None,
+    config: RunConfig = None,
 ) -> None:
     """Render one animal in motion."""
-    print(artic3d.animate(run, photo, motion, out, settings=settings or ()))
+    print(artic3d.animate(run, photo, motion, out, tdass=tdass, name=name, config=config, settings=settings or ()))
+
+
+@app.command()
+def add(
+    run: RunFolder,
+    photos: Annotated[
+        list[str], typer.Argument(metavar="PHOTO... [key=value ...]", help="Photos, or folders of them.")
+    ],
+) -> None:
+    """Fit new photos to the run's model."""
+    settings = [word for word in photos if "=" in word and not Path(word).exists()]
+    print(artic3d.add(run, [word for word in photos if word not in settings], settings=settings).report)
+
+
+@app.command("eval")
+def evaluate(
+    source: Annotated[Path, typer.Argument(metavar="RUN|NPZ_DIR")],
+    annotations: Annotated[list[Path], typer.Option(metavar="FILE", help="Or an ensemble's YAML; may be repeated.")],
+    protocol: Annotated[
+        str | None, typer.Option(metavar="box|lassie|artic3d|pascal", help="The threshold's base.")
+    ] = None,
+    scans: Annotated[Path | None, typer.Option(metavar="DIR", help="A true mesh a photo, for 3D errors.")] = None,
+    photos: Annotated[Path | None, typer.Option(metavar="DIR", help="The photos of an NPZ_DIR.")] = None,
+    as_json: Annotated[bool, typer.Option("--json")] = False,
+) -> None:
+    """Score keypoint transfer, masks and 3D shape."""
+    from artic3d.report.evaluation import as_text
+
+    scores = artic3d.evaluate(source, annotations, protocol=protocol, scans=scans, photos=photos)
+    print(json.dumps(scores) if as_json else as_text(scores))
+
+
+@app.command()
+def transfer(
+    run: RunFolder,
+    source: Annotated[str, typer.Argument(help="The photo that the points are in.")],
+    target: Annotated[str, typer.Argument(help="Another photo, or `all`.")],
+    points: Annotated[list[str], typer.Argument(metavar="X,Y ...", help="In pixels, from the top left.")],
+) -> None:
+    """Carry points from one photo to another. Prints a line a photo and point."""
+    try:
+        clicked = [(float(x), float(y)) for x, y in (point.split(",") for point in points)]
+    except ValueError as error:
+        raise artic3d.Artic3dError(f"points are written as X,Y, such as 120,85, not as {' '.join(points)}") from error
+    for photo, carried in artic3d.transfer(run, source, None if target == "all" else target, clicked).items():
+        for x, y, hidden in carried:
+            print(f"{photo}\t{x:.1f},{y:.1f}\t{'hidden' if hidden else 'visible'}")
+
+
+@app.command()
+def stability(run: RunFolder, photo: Photos = None) -> None:
+    """Set each animal down in Bullet, and see whether it stays standing."""
+    from artic3d.evaluation.stability import FALLEN
+
+    tilts = artic3d.stability(run, photo or ())
+    for id, tilt in tilts.items():
+        print(f"{id}\t{tilt:.0f} degrees\t{'upright' if tilt < FALLEN else 'fallen'}")
+    print(f"{sum(tilt < FALLEN for tilt in tilts.values())} of {len(tilts)} stay upright")
 
 
 class _AboveTheBars(logging.Handler):

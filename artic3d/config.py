@@ -13,7 +13,7 @@ from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBase
 
 from artic3d.errors import Artic3dError, first_line
 
-PARAMETERS = ("camera", "joints", "proportions", "bones", "parts", "skin", "detail")
+PARAMETERS = ("camera", "joints", "proportions", "bones", "parts", "skin", "space", "detail")
 
 
 def within(low: float, high: float = math.inf, **options: Any) -> Any:
@@ -67,6 +67,7 @@ class Weights:
     symmetry: float = within(0)
     bones: float = within(0)
     proportions: float = within(0)
+    space: float = within(0)
     laplacian: float = within(0)
     normal: float = within(0)
     fairness: float = within(0)
@@ -95,6 +96,7 @@ class Schedule:
     shared: Phase
     skin: Phase
     own: Phase
+    newcomer: Phase
 
 
 @dataclass(kw_only=True)
@@ -118,6 +120,56 @@ class VideoSettings:
 
 
 @dataclass(kw_only=True)
+class DassSettings:
+    steps: int = within(1)
+    timestep: tuple[float, float] = within(0.001, 0.999)
+    weight: float = within(0)
+    keep_detail: bool
+
+
+@dataclass(kw_only=True)
+class EnhancementSettings:
+    keep_photo: bool
+    dass: DassSettings
+
+
+@dataclass(kw_only=True)
+class NovelViewSettings:
+    method: str = one_of("dass", "sds")
+    views: int = within(1)
+    refreshes: int = within(1)
+    steps: int = within(1)
+    weight: float = within(0)
+    trust: float = within(0, 1)
+    view_prompts: bool
+    texture_rate: float = within(0)
+    shape_rate: float = within(0)
+    dass: DassSettings
+
+
+@dataclass(kw_only=True)
+class TdassSettings:
+    method: str = one_of("tdass", "dass", "rigid")
+    refreshes: int = within(1)
+    steps: int = within(1)
+    temporal: float = within(0)
+    view_prompts: bool
+    dass: DassSettings
+
+
+@dataclass(kw_only=True)
+class GuidanceSettings:
+    model: str
+    tiny_decoder: str | None
+    batch: int = within(1)
+    enhance: str = one_of("auto", "always", "never")
+    refine: str = one_of("auto", "always", "never")
+    enhancement: EnhancementSettings
+    novel_view: NovelViewSettings
+    tdass: TdassSettings
+
+
+@dataclass(kw_only=True)
 class Settings:
     seed: int = within(0, 2**32 - 1)
     device: str
@@ -128,6 +180,7 @@ class Settings:
     fit: FitSettings
     texture: TextureSettings
     video: VideoSettings
+    guidance: GuidanceSettings
 
 
 def presets() -> dict[str, Path]:
@@ -147,12 +200,14 @@ def read_yaml(path: Path, text: bool = False) -> dict[Any, Any]:
     return content or {}
 
 
-def load_settings(config: str | Path = "default", overrides: Sequence[str] = ()) -> Settings:
-    """The defaults, changed by a preset or a YAML file, and then by `key=value` words."""
+def load_settings(
+    config: str | Path = "default", overrides: Sequence[str] = (), stored: dict[str, Any] | None = None
+) -> Settings:
+    """The defaults, changed by a preset or a file, by a run's stored settings, and by `key=value` words."""
     path = presets().get(str(config), Path(config))
     if not path.is_file():
         raise Artic3dError(f"{config} is neither a settings file nor a preset ({', '.join(presets())})")
-    layers = [read_yaml(presets()["default"]), read_yaml(path)]
+    layers = [read_yaml(presets()["default"]), read_yaml(path), stored or {}]
     for word in overrides:
         if "=" not in word:
             raise Artic3dError(f"{word!r} is not a setting: write key=value")

@@ -1,9 +1,6 @@
 """The stages of a fit, in order."""
 
 import json
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -12,22 +9,25 @@ import torch
 from torch import Tensor
 
 from artic3d.config import Settings
-from artic3d.data.crops import Crop
 from artic3d.data.ensemble import Ensemble
 from artic3d.data.photos import FACINGS, Photo, read_rgb
 from artic3d.devices import choose_device
 from artic3d.discovery.choose import choose_skeleton
+from artic3d.draft import Draft, digest
 from artic3d.errors import Artic3dError
 from artic3d.files import encode
 from artic3d.fitting import bake, stages
 from artic3d.fitting.targets import Targets
+from artic3d.guidance.enhance import enhance
+from artic3d.guided import plan_guidance, refine_into
 from artic3d.model.rig import Animal
 from artic3d.perception.observations import Observations
 from artic3d.perception.observe import observe
 from artic3d.progress import log, track
+from artic3d.render.shading import as_bytes, resized
 from artic3d.report import pictures
-from artic3d.report.page import STAGES, report_files
-from artic3d.run import Draft, Run, digest
+from artic3d.report.page import STAGES, publish
+from artic3d.run import Run
 from artic3d.texture.paint import Painter
 from artic3d.texture.views import views_of
 
@@ -36,23 +36,31 @@ SMALLEST_CROP = 384
 
 def fit_ensemble(ensemble: Ensemble, settings: Settings, out: Path, overwrite: bool) -> Run:
     device = choose_device(settings.device)
-    digests = {photo.id: _file_digest(photo.path) for photo in ensemble.photos}
+    digests = {photo.id: file_digest(photo.path) for photo in ensemble.photos}
     with Draft.of(out) as draft:
         if not overwrite:
             draft.check_replaceable(digests, ensemble.skeleton_file)
-        draft.manifest |= {"title": ensemble.title, "name": ensemble.name, "settings": asdict(settings), "seconds": {}}
+        draft.manifest |= {"title": ensemble.title, "name": ensemble.name, "settings": asdict(settings)}
+        prior, enhancing, refining = plan_guidance(ensemble.name, len(ensemble.photos), settings)
         masks_picture, skeleton_picture, shared_picture, skin_picture, _ = STAGES
 
-        with timed(draft, "masks"):
-            fingerprint = _fingerprint(ensemble.photos, digests, settings)
-            seen, skipped = draft.recall_observations(fingerprint) or observe(ensemble.photos, settings, device)
+        with draft.timed("masks"):
+            fingerprint = _fingerprint(ensemble, digests, settings, enhancing)
+            recalled = draft.recall_observations(fingerprint)
+            seen, skipped = recalled or observe(ensemble.photos, settings, device)
+            if prior and enhancing and not recalled:
+                seen, lost = enhance(ensemble.photos, seen, prior, str(ensemble.name), settings)
+                skipped |= lost
             draft.put_observations(seen, skipped, fingerprint)
             draft.put(masks_picture, encode(pictures.perception_sheet(seen)))
         photos = [photo for photo in ensemble.photos if photo.id not in skipped]
+        draft.manifest["absent"] = {
+            p.id: p.name for p in [*ensemble.left_out, *ensemble.photos] if p.id not in seen.ids
+        }
         if ensemble.reference in skipped:
             raise Artic3dError(f"the reference photo cannot be used: {skipped[ensemble.reference]}")
 
-        with timed(draft, "skeleton"):
+        with draft.timed("skeleton"):
             targets = Targets.of(seen, device)
             facing = {n: FACINGS[photo.facing] for n, photo in enumerate(photos) if photo.facing}
             reference = seen.ids.index(ensemble.reference) if ensemble.reference else None
@@ -64,14 +72,14 @@ def fit_ensemble(ensemble: Ensemble, settings: Settings, out: Path, overwrite: b
             draft.put(skeleton_picture, encode(pictures.sheet(tiles + pictures.rest_tiles(bake.species_rig(fit)), 4)))
         log.info("  %s, from %s", fit.model.skeleton.summary(), photos[candidates[0].photo].name)
 
-        with timed(draft, "shared model"):
+        with draft.timed("shared model"):
             fit = stages.fit_shared(fit, targets, facing, swaps, settings)
             draft.put(shared_picture, encode(pictures.sheet(pictures.fit_tiles(fit, seen))))
-        with timed(draft, "skin"):
+        with draft.timed("skin"):
             fit = stages.fit_skin(fit, targets, settings) if settings.surface.fuse else fit
             species = bake.species_rig(fit)
             draft.put(skin_picture, encode(pictures.sheet(pictures.rest_tiles(species))))
-        with timed(draft, "animals"):
+        with draft.timed("animals"):
             fit, costs = stages.fit_own(fit, targets, settings)
             animals = bake.animals(fit, seen, costs, costs)
             draft.put_fit(fit)
@@ -79,16 +87,25 @@ def fit_ensemble(ensemble: Ensemble, settings: Settings, out: Path, overwrite: b
                 p.id: {"file": p.name, "sha256": digests[p.id], "cost": c} for p, c in zip(photos, costs.tolist())
             }
             draft.put_animals(species, animals, sources)
-        with timed(draft, "textures"):
-            crops = [sharp_crop(photo, crop, settings) for photo, crop in zip(photos, seen.crops)]
+        with draft.timed("textures"):
+            crops = [sharp_crop(photo, seen, n, settings) for n, photo in enumerate(photos)]
             paint(draft, animals, crops, seen, range(len(animals)), settings)
+        if prior and refining:
+            with draft.timed("refinement"):
+                refine_into(draft, range(len(animals)), prior, settings)
         return publish(draft)
 
 
-def sharp_crop(photo: Photo, crop: Crop, settings: Settings) -> Tensor:
+def sharp_crop(photo: Photo, seen: Observations, n: int, settings: Settings) -> Tensor:
     """At the photo's own resolution, up to the texture's."""
+    crop = seen.crops[n]
     size = min(max(round(crop.side), SMALLEST_CROP), settings.texture.size)
-    return torch.tensor(crop.cut(read_rgb(photo.path, crop.side / size), size))
+    image = torch.tensor(crop.cut(read_rgb(photo.path, crop.side / size), size))
+    if seen.invented is None:
+        return image
+    return torch.where(
+        resized(seen.invented[n, ..., None], size) > 0, as_bytes(resized(seen.images[n] / 255, size)), image
+    )
 
 
 def paint(
@@ -100,32 +117,29 @@ def paint(
         draft.put_texture(animals[n].id, painter.paint(n))
 
 
-def publish(draft: Draft) -> Run:
-    with timed(draft, "models and report"):
-        for name, content in report_files(draft.preview()):
-            draft.put(name, content)
-    return draft.finish()
-
-
-@contextmanager
-def timed(draft: Draft, stage: str) -> Iterator[None]:
-    wall, cpu = time.perf_counter(), time.process_time()
-    yield
-    seconds = {"wall": round(time.perf_counter() - wall, 2), "cpu": round(time.process_time() - cpu, 2)}
-    draft.manifest["seconds"][stage] = seconds
-    log.info("%s: %.0f s", stage, seconds["wall"])
-
-
-def _file_digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     try:
         return digest(path.read_bytes())
     except OSError:
         return ""  # perception names the photo and skips it
 
 
-def _fingerprint(photos: list[Photo], digests: dict[str, str], settings: Settings) -> str:
+def _fingerprint(ensemble: Ensemble, digests: dict[str, str], settings: Settings, enhancing: bool) -> str:
     """Of all that the observations depend on."""
-    inputs = [(p.id, p.name, digests[p.id], p.box, p.mask and _file_digest(p.mask)) for p in photos]
-    weights = [(file.name, file.stat().st_mtime_ns) for file in sorted(Path(settings.features.model).glob("*"))]
-    used = [version("artic3d"), settings.seed, asdict(settings.features), asdict(settings.masks), weights]
+
+    def model(name: str | None) -> list[object]:
+        files = sorted(Path(name).rglob("*.safetensors")) if name else []
+        return [name, *((file.name, file.stat().st_mtime_ns) for file in files)]
+
+    inputs = [(p.id, p.name, digests[p.id], p.box, p.mask and file_digest(p.mask)) for p in ensemble.photos]
+    used = [
+        version("artic3d"),
+        settings.seed,
+        asdict(settings.features),
+        asdict(settings.masks),
+        model(settings.features.model),
+    ]
+    if enhancing:
+        guidance = settings.guidance
+        used += [ensemble.name, asdict(guidance.enhancement), model(guidance.model), model(guidance.tiny_decoder)]
     return digest(json.dumps([inputs, used]).encode())

@@ -38,6 +38,7 @@ fit:
     symmetry: 0.001             # twin limbs in like poses
     bones: 0.02                 # shared bones near the skeleton's
     proportions: 0.03           # each animal's bones near the shared ones
+    space: 0.002                # an added animal near the middle of the shape space
     laplacian: 1.0              # smooth part offsets
     normal: 0.1                 # neighbouring faces with like normals
     fairness: 1.0               # a skin without lumps
@@ -52,6 +53,7 @@ fit:
     shared: {steps: 80, free: [camera, joints, proportions, bones, parts], rate: [0.04, 0.015], size: 96, learn_features: true}
     skin: {steps: 72, free: [camera, joints, proportions, bones, skin], rate: [0.025, 0.01], size: 152, learn_features: true, weights: {silhouette: 1, zoom: 1, semantic: 15}}
     own: {steps: 60, free: [camera, joints, proportions, detail], rate: [0.025, 0.005], size: 152, learn_features: true, weights: {silhouette: 1, zoom: 1, semantic: 20, laplacian: 2}}
+    newcomer: {steps: 48, free: [camera, joints, space], rate: [0.04, 0.015], size: 96}
 
 texture:
   size: 1024
@@ -60,3 +62,33 @@ video:
   size: 512
   azimuth: 55                   # degrees: 0 is from the front, and at 90 the animal faces right
   elevation: 12
+
+# A `dass` entry holds: the steps that are accumulated; the first and the last step's noise, from 0 to 1; the
+# weight of the prompt; and whether only the change is decoded, which keeps detail that the autoencoder loses.
+guidance:
+  model: stable-diffusion-v1-5/stable-diffusion-v1-5   # in diffusers' format: a hub id or a folder
+  tiny_decoder: null            # such as madebyollin/taesd: faster, a little coarser
+  batch: 2                      # images in a UNet pass, which runs each with and without the prompt
+  enhance: auto                 # in `fit`. auto: given a name and a GPU; or always; or never
+  refine: auto
+  enhancement:
+    keep_photo: true            # never repaint the animal's pixels that the photo shows
+    dass: {steps: 20, timestep: [0.7, 0.3], weight: 7.5, keep_detail: false}
+  novel_view:
+    method: dass                # or sds
+    views: 8                    # in the pool of targets
+    refreshes: 3                # of the pool
+    steps: 10                   # of Adam on each pool
+    weight: 10.0                # against the colour error in the photo
+    trust: 1.0                  # how firmly texels of high confidence are held; 0 frees them all
+    view_prompts: true
+    texture_rate: 0.02
+    shape_rate: 0.0005
+    dass: {steps: 4, timestep: [0.5, 0.3], weight: 7.5, keep_detail: true}
+  tdass:
+    method: tdass               # or dass, for each frame by itself; or rigid, for the plain render
+    refreshes: 2                # of the targets
+    steps: 20                   # towards each set of targets
+    temporal: 4.0               # weight of L_temp against L_recon
+    view_prompts: true
+    dass: {steps: 4, timestep: [0.25, 0.2], weight: 7.5, keep_detail: true}

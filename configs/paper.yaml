@@ -1,4 +1,4 @@
-# The numbers of the ARTIC3D supplement, sections 1.1 to 1.3. It wants a GPU.
+# The numbers of the ARTIC3D supplement, section 1. It wants a GPU.
 features:
   model: facebook/dino-vits8
   source: keys
@@ -15,3 +15,23 @@ fit:
   schedule:
     shared: {steps: 250, rate: [0.01, 0.01], size: 256}
     own: {steps: 500, rate: [0.01, 0.01], size: 512}
+guidance:
+  enhance: always
+  refine: always
+  enhancement:
+    keep_photo: false
+    dass: {steps: 20, timestep: [0.3, 0.3], weight: 15, keep_detail: false}
+  novel_view:                             # a new target in each of 500 steps
+    views: 1
+    refreshes: 500
+    steps: 1
+    trust: 0
+    view_prompts: false
+    texture_rate: 0.01
+    dass: {steps: 5, timestep: [0.5, 0.5], weight: 15, keep_detail: false}
+  tdass:                                  # 300 iterations; the weight is that of the authors' code
+    refreshes: 300
+    steps: 1
+    temporal: 0.05
+    view_prompts: false
+    dass: {steps: 5, timestep: [0.2, 0.2], weight: 15, keep_detail: false}

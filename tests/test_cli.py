@@ -88,7 +88,7 @@ def test_unreadable_photos_get_a_line_each_and_no_traceback(photos, tmp_path):
     assert done.stderr.splitlines() == [
         "skipped: 00.jpg cannot be read: it is not an image",
         "skipped: 01.jpg cannot be read: it is not an image",
-        "error: usable photos: 2 of 4; at least 3 are needed",
+        "error: usable photos: 2 of 4; at least 3 must be usable",
     ]
 
 

@@ -59,7 +59,7 @@ def test_early_layers_hold_only_low_frequencies_and_photos_share_them():
 
     limit = 0.25 * np.pi * sum(range(SHARED_LAYERS)) + 0.3
     assert share_above(limit) < 1e-7
-    mlps.own[:, 1].normal_()
+    mlps.own[1].normal_()
     both = mlps(line, torch.arange(2))
     assert torch.allclose(both[0], mlps(line)[0], atol=1e-5) and not torch.allclose(both[0], both[1], atol=0.01)
     mlps.shared.normal_()

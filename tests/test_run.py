@@ -9,7 +9,7 @@ from PIL import Image
 import artic3d
 from artic3d import Artic3dError, pipeline
 from artic3d.data.photos import find_photos, read_rgb, upright_size
-from artic3d.run import Draft
+from artic3d.draft import Draft
 
 
 def test_a_run_holds_its_settings_and_no_code_or_absolute_path(run):

@@ -43,7 +43,7 @@ def photo(actor: Performer) -> Clip:
 
 
 def rest_to_pose(actor: Performer) -> Clip:
-    return between(actor.rig, [0, 1], torch.stack([actor.rig.at_rest()[0], actor.pose]))
+    return between(actor.rig, [0, 29 / FPS], torch.stack([actor.rig.at_rest()[0], actor.pose]))
 
 
 def tour(actor: Performer) -> Clip:

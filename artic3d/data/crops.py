@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
+import torch.nn.functional as F
 from PIL import Image
+from torch import Tensor
 
 from artic3d.data.photos import Box
 
@@ -32,6 +35,14 @@ class Crop:
         inside = np.asarray(image.resize((right - left, bottom - top), Image.Resampling.BICUBIC, tuple(source)))
         padding = [(top, pixels - bottom), (left, pixels - right)] + [(0, 0)] * (inside.ndim - 2)
         return np.pad(inside, padding, mode="edge")
+
+    def regrid(self, values: Tensor, other: "Crop", size: int, padding: str = "border") -> Tensor:
+        """(size, size, C) over another crop of the same photo, from (H, W, C) values over this one."""
+        scale = other.side / self.side
+        x, y = (2 * shift / self.side + scale - 1 for shift in (other.left - self.left, other.top - self.top))
+        grid = F.affine_grid(torch.tensor([[[scale, 0, x], [0, scale, y]]]), [1, 1, size, size], align_corners=False)
+        channels = values.float().permute(2, 0, 1)[None]
+        return F.grid_sample(channels, grid, padding_mode=padding, align_corners=False)[0].permute(1, 2, 0)
 
     def cells(self, box: Box, pixels: int) -> tuple[int, int, int, int]:
         """The box's left, top, right and bottom on a grid of this many cells a side."""

@@ -1,17 +1,25 @@
 """An ensemble: its photos, its species' name, and all that the user says about them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
 from artic3d.config import read_yaml
-from artic3d.data.hints import check_hints, parse_box, with_boxes, with_masks
+from artic3d.data.annotations import parse_box
+from artic3d.data.hints import check_hints, with_boxes, with_masks
 from artic3d.data.photos import FACINGS, Photo, find_photos, named
 from artic3d.errors import Artic3dError
 from artic3d.model.skeleton import Skeleton, read_skeleton
 
-PATH_KEYS = ("photos", "boxes", "masks", "skeleton", "annotations")
-KEYS = (*PATH_KEYS, "name", "reference", "corrections")
+PATH_KEYS = ("photos", "masks", "skeleton")
+FILE_LISTS = ("boxes", "annotations")
+KEYS: dict[str, Any] = {
+    **dict.fromkeys((*PATH_KEYS, "name", "reference", "protocol"), str),
+    **dict.fromkeys((*FILE_LISTS, "only"), list | str),
+    "corrections": dict,
+}
 CORRECTIONS = ("leave_out", "box", "facing", "swap_legs")
 
 
@@ -20,6 +28,7 @@ class Ensemble:
     title: str  # for people and for folder names
     name: str | None  # the species, if the user gave it
     photos: list[Photo]
+    left_out: list[Photo]
     skeleton: Skeleton | None = None
     skeleton_file: Path | None = None
     reference: str | None = None  # a photo's id
@@ -34,13 +43,32 @@ def describe(source: Path) -> dict[str, Any]:
         raise Artic3dError(f"{source}: unknown key {unknown.pop()}; the keys are {', '.join(KEYS)}")
     if "photos" not in entries:
         raise Artic3dError(f"{source}: `photos` must name the folder of photos")
-    if nested := [
-        key for key, value in entries.items() if not isinstance(value, dict if key == "corrections" else str)
-    ]:
-        raise Artic3dError(
-            f"{source}: `{nested[0]}` must be {'a map of photos' if nested[0] == 'corrections' else 'text'}"
-        )
-    return entries | {key: source.parent / Path(entries[key]).expanduser() for key in PATH_KEYS if key in entries}
+    for key, value in entries.items():
+        if not isinstance(value, KEYS[key]) or (isinstance(value, list) and not all(isinstance(v, str) for v in value)):
+            raise Artic3dError(f"{source}: `{key}` must be {'a map of photos' if key == 'corrections' else 'text'}")
+    for key in entries.keys() & {*PATH_KEYS, *FILE_LISTS}:
+        paths = [source.parent / path.expanduser() for path in as_paths(entries[key])]
+        entries[key] = paths if key in FILE_LISTS else paths[0]
+    return entries
+
+
+def as_paths(value: str | Path | Sequence[str | Path]) -> list[Path]:
+    return [Path(item) for item in ([value] if isinstance(value, str | Path) else value)]
+
+
+def _only(photos: list[Photo], choice: str | list[str], source: Path) -> list[Photo]:
+    """The photos that match a list of patterns, or those that a text file lists, one a line."""
+    if isinstance(choice, str):
+        try:
+            listed = {Path(line.strip()).stem for line in (source.parent / choice).read_text("utf-8-sig").splitlines()}
+        except OSError as error:
+            raise Artic3dError(f"{source}: only: {error.filename}: {error.strerror}") from error
+        kept = [photo for photo in photos if photo.path.stem in listed]
+    else:
+        kept = [photo for photo in photos if any(fnmatch(photo.name, pattern) for pattern in choice)]
+    if not kept:
+        raise Artic3dError(f"{source}: `only` leaves no photo")
+    return kept
 
 
 def load_ensemble(source: Path, **options: Any) -> Ensemble:
@@ -54,8 +82,10 @@ def load_ensemble(source: Path, **options: Any) -> Ensemble:
         if entries["photos"].resolve() in folder.resolve().parents:
             photos = find_photos(entries["photos"], without=folder)
         photos = with_masks(photos, folder)
+    if "only" in entries:
+        photos = _only(photos, entries["only"], source)
     if "boxes" in entries:
-        photos = with_boxes(photos, Path(entries["boxes"]))
+        photos = with_boxes(photos, as_paths(entries["boxes"]), entries.get("name"))
 
     corrected: dict[str, Photo | None] = {photo.id: photo for photo in photos}
     for key, changes in entries.get("corrections", {}).items():
@@ -64,6 +94,7 @@ def load_ensemble(source: Path, **options: Any) -> Ensemble:
             corrected[photo.id] = _corrected(photo, changes)
         except Artic3dError as error:
             raise Artic3dError(f"{source}, corrections, {key}: {error}") from error
+    left_out = [photo for photo in photos if corrected[photo.id] is None]
     photos = [photo for photo in corrected.values() if photo]
     for photo in photos:
         check_hints(photo)
@@ -74,7 +105,9 @@ def load_ensemble(source: Path, **options: Any) -> Ensemble:
     title = entries.get("name") or (
         place.stem if place.is_file() else place.parent.name if place.name == "photos" else place.name
     )
-    return Ensemble(title, entries.get("name"), photos, read_skeleton(file) if file else None, file, reference)
+    return Ensemble(
+        title, entries.get("name"), photos, left_out, read_skeleton(file) if file else None, file, reference
+    )
 
 
 def _corrected(photo: Photo, changes: Any) -> Photo | None:

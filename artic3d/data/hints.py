@@ -1,45 +1,35 @@
 """What users may tell the fit about single photos: boxes and masks."""
 
-import json
-import math
 from dataclasses import replace
-from pathlib import Path, PureWindowsPath
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from artic3d.data.photos import Box, Photo, find_photos, read_image, upright_size
-from artic3d.errors import Artic3dError, first_line
+from artic3d.data.annotations import read_annotations
+from artic3d.data.crops import Crop
+from artic3d.data.photos import Photo, find_photos, read_image, upright_size
+from artic3d.errors import Artic3dError
 from artic3d.progress import log
 
 
-def parse_box(values: Any, place: str) -> Box:
-    """From COCO's [x, y, width, height]."""
-    try:
-        x, y, width, height = map(float, values if isinstance(values, list) else [])
-    except (TypeError, ValueError) as error:
-        raise Artic3dError(f"{place}: a box is [x, y, width, height], not {values}") from error
-    if min(width, height) <= 0 or not math.isfinite(x + y + width + height):
-        raise Artic3dError(f"{place}: the box {values} has no area")
-    return x, y, x + width, y + height
+def with_boxes(photos: list[Photo], paths: list[Path], species: str | None) -> list[Photo]:
+    """Give photos their boxes from annotation files. Where those hold only keypoints, the box is the papers' crop."""
+    notes = read_annotations(paths, {photo.path.stem for photo in photos}, species)
+    found = match_names(photos, list(notes), f"box in {', '.join(map(str, paths))}")
 
+    def boxed(photo: Photo) -> Photo:
+        try:
+            size = upright_size(photo.path)
+        except Artic3dError:
+            return photo  # perception names it and skips it
+        note = notes[found[photo]].in_pixels(size)
+        if note.box or len(note.keypoints) < 2:
+            return replace(photo, box=note.box)
+        crop = Crop.around(note.keypoint_box(), size, 1.5)
+        return replace(photo, box=(crop.left, crop.top, crop.left + crop.side, crop.top + crop.side))
 
-def with_boxes(photos: list[Photo], path: Path) -> list[Photo]:
-    """Give photos their boxes from a COCO file. Of several animals in a photo, the largest is taken."""
-    try:
-        coco = json.loads(path.read_bytes())
-        names = {image["id"]: PureWindowsPath(image["file_name"]).as_posix() for image in coco["images"]}
-        notes = [(names[note["image_id"]], note["bbox"]) for note in coco["annotations"] if not note.get("iscrowd")]
-    except OSError as error:
-        raise Artic3dError(f"{path}: {error.strerror}") from error
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else first_line(error)
-        raise Artic3dError(f"{path} is not a COCO file: {cause}") from error
-    boxes = [(name, parse_box(values, f"{path}, {name}")) for name, values in notes]
-    largest = dict(sorted(boxes, key=lambda item: (item[1][2] - item[1][0]) * (item[1][3] - item[1][1])))
-    found = match_names(photos, list(largest), f"box in {path}")
-    return [replace(photo, box=largest[found[photo]]) if photo in found else photo for photo in photos]
+    return [boxed(photo) if photo in found else photo for photo in photos]
 
 
 def with_masks(photos: list[Photo], folder: Path) -> list[Photo]:

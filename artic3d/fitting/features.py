@@ -56,7 +56,7 @@ class VertexFeatures:
     def costs(self, targets: Targets, tokens: int, count: int) -> Tensor:
         """(N, tokens, count): 1 - cosine. A photo is judged by the others' features, so it cannot confirm itself."""
         sums = self.sums[:, : count // 2]
-        features = F.normalize(sums.sum(0) - 0.9 * sums, dim=2)
+        features = F.normalize(sums.sum(0) - 0.9 * sums[: len(targets)], dim=2)
         return 1 - targets.token_features[:, :tokens] @ features.repeat_interleave(2, 1).mT
 
 

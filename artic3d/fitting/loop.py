@@ -15,6 +15,7 @@ from artic3d.fitting.targets import Targets
 from artic3d.model.animal import Model, Posed
 from artic3d.model.pose import Poses
 from artic3d.model.shape import RestParts
+from artic3d.model.space import ShapeSpace
 from artic3d.render.raster import Raster
 
 MATCH_EVERY, LEARN_EVERY = 6, 24
@@ -28,9 +29,10 @@ class Fit:
     model: Model
     poses: Poses
     features: VertexFeatures
+    space: ShapeSpace | None = None  # for photos that are added later
 
 
-def parameters(fit: Fit, strokes: Tensor) -> dict[str, list[tuple[Tensor, float]]]:
+def parameters(fit: Fit, strokes: Tensor, coefficients: Tensor) -> dict[str, list[tuple[Tensor, float]]]:
     """Each group that a phase can free, with its tensors' learning rates relative to the phase's."""
     poses, shape = fit.poses, fit.model.shape
     return {
@@ -40,6 +42,7 @@ def parameters(fit: Fit, strokes: Tensor) -> dict[str, list[tuple[Tensor, float]
         "bones": [(shape.turn, 0.4), (shape.socket, 0.4), (shape.length, 0.3), (shape.girth, 0.4), (shape.width, 0.4)],
         "parts": [(shape.mlps.shared, 0.2)],
         "skin": [(strokes, 0.1)],
+        "space": [(coefficients, 4.0)],
         "detail": [(shape.mlps.own, 0.6)],
     }
 
@@ -62,6 +65,7 @@ class Objective:
         self.costs = fit.features.costs(targets, 3 * phase.size, len(self.vertices))
         self.own = "proportions" in phase.free or "detail" in phase.free
         self.unsculpted, self.strokes = fit.model.surface, torch.zeros_like(fit.model.surface.lift)
+        self.coefficients = self.strokes.new_zeros(len(targets), len(fit.space or ()))
         with torch.no_grad():
             self.fixed = None if set(phase.free) - {"camera", "joints"} else fit.model.shape()
 
@@ -69,7 +73,10 @@ class Objective:
         if "skin" in self.phase.free:
             self.fit = replace(self.fit, model=replace(self.fit.model, surface=self.unsculpted.sculpted(self.strokes)))
         model, poses = self.fit.model, self.fit.poses
-        rest = self.fixed or model.shape(poses.photo if self.own else None, "detail" in self.phase.free)
+        if self.fit.space is not None and "space" in self.phase.free:
+            rest = torch.func.functional_call(model.shape, self.fit.space(self.coefficients), (poses.photo, True))
+        else:
+            rest = self.fixed or model.shape(poses.photo if self.own else None, "detail" in self.phase.free)
         posed = model.pose(rest, poses)
         return rest, posed, Raster.of(posed.pixels(self.phase.size), model.surface.faces, self.phase.size)
 
@@ -98,6 +105,8 @@ class Objective:
             ground = find_ground(model, posed, poses, self.vertices, self.masks)
             return plane_loss(ground) + below_loss(ground)
 
+        # A photo that matches badly has a bad mask more often than an odd animal, so its shape is held tighter.
+        doubt = 1 + 15 * (1 - 2 * trust(self.tokens.cost)).relu() ** 2 if self.own else 1
         part = (7 * poses.photo + step) % len(model.surface.weight_table)
         wanted = {
             "silhouette": lambda: losses.silhouette(raster, self.masks),
@@ -108,11 +117,12 @@ class Objective:
             "semantic": lambda: pull(self.tokens, 0.06),
             "ground": bool(model.skeleton.legs) and grounded,
             "camera": lambda: losses.camera(poses),
-            "pose": lambda: losses.pose(poses, model.skeleton),
+            "pose": lambda: doubt**0.5 * losses.pose(poses, model.skeleton),
             "symmetry": lambda: losses.symmetry(poses, model.skeleton),
             "bones": "bones" in self.phase.free and (lambda: losses.bones(model.shape)),
-            "proportions": self.own and (lambda: losses.proportions(model.shape, poses.photo)),
-            "laplacian": deformed and (lambda: losses.laplacian(rest, model.shape)),
+            "proportions": self.own and (lambda: doubt * losses.proportions(model.shape, poses.photo)),
+            "space": "space" in self.phase.free and (lambda: self.coefficients.square().sum(1)),
+            "laplacian": deformed and (lambda: doubt * losses.laplacian(rest, model.shape)),
             "normal": "parts" in self.phase.free and (lambda: losses.normal(rest, model.shape)),
             "fairness": "skin" in self.phase.free
             and (lambda: losses.fairness(model.surface, model.shape, self.strokes)),
@@ -130,7 +140,7 @@ def optimise(fit: Fit, targets: Targets, phase: Phase, weights: Weights) -> tupl
     fit = replace(fit, poses=fit.poses[:])
     fit.model.shape.requires_grad_(False)
     objective = Objective(fit, targets, phase, weights)
-    free = [entry for name in phase.free for entry in parameters(fit, objective.strokes)[name]]
+    free = [entry for name in phase.free for entry in parameters(fit, objective.strokes, objective.coefficients)[name]]
     groups = [{"params": [tensor.requires_grad_()], "scale": scale} for tensor, scale in free]
     adam = torch.optim.Adam(groups, betas=(0.8, 0.95), fused=True)
     first, last = phase.rate
@@ -159,6 +169,8 @@ def optimise(fit: Fit, targets: Targets, phase: Phase, weights: Weights) -> tupl
             if name in terms
         ]
         cost = sum(judged, objective.tokens.cost * objective.weights.semantic / JUDGING_LOCALITY)
+        if fit.space is not None and "space" in phase.free:
+            fit.model.shape.load_state_dict(fit.space(objective.coefficients), strict=False)
         if phase.learn_features:
             objective.learn_features(posed, raster, trust(objective.tokens.cost))
     return replace(objective.fit, poses=fit.poses[:]), cost

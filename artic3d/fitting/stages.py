@@ -47,6 +47,10 @@ def on_surface(fit: Fit, surface: Surface) -> Fit:
     return carried(fit, places, Model(fit.model.shape, surface.to(fit.poses.photo.device)), fit.poses)
 
 
+def coarse(fit: Fit) -> Fit:
+    return on_surface(fit, rigid_parts(fit.model.skeleton, COARSE, fit.model.shape.subdivisions))
+
+
 def carried(fit: Fit, places: Tensor, model: Model, poses: Poses) -> Fit:
     """The fit of another model, whose vertices take the features of the old ones at the nearest `places`."""
     photos, _, dimensions = fit.features.sums.shape
@@ -72,10 +76,10 @@ def audition(fit: Fit, targets: Targets, facing: dict[int, float], settings: Set
 
 def choose_views(fit: Fit, targets: Targets, facing: dict[int, float], settings: Settings, turn: float) -> Fit:
     """Let each photo's pose compete with fresh viewpoints, and with its own legs exchanged."""
-    coarse = on_surface(fit, rigid_parts(fit.model.skeleton, COARSE, fit.model.shape.subdivisions))
-    fresh, _ = search_viewpoints(coarse, targets, facing, settings.fit, 2, turn)
+    light = coarse(fit)
+    fresh, _ = search_viewpoints(light, targets, facing, settings.fit, 2, turn)
     field = Poses.join(fit.poses, fresh, *rivals(fit.poses, fit.model))
-    return replace(fit, poses=contest(coarse, field, targets, facing, settings))
+    return replace(fit, poses=contest(light, field, targets, facing, settings))
 
 
 def contest(fit: Fit, field: Poses, targets: Targets, facing: dict[int, float], settings: Settings) -> Poses:

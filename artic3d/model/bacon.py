@@ -30,16 +30,17 @@ class PartMLPs(nn.Module):
         layers[..., :WIDTH, -1] = 0.8
         self.register_buffer("initial", layers)
         self.shared = nn.Parameter(torch.zeros(LAYERS, parts, WIDTH + 3, WIDTH + 1))
-        self.own = nn.Parameter(torch.zeros(LAYERS - SHARED_LAYERS, photos, parts, WIDTH + 3, WIDTH + 1))
+        self.own = nn.Parameter(torch.zeros(photos, LAYERS - SHARED_LAYERS, parts, WIDTH + 3, WIDTH + 1))
 
     def forward(self, points: Tensor, photos: Tensor | None = None) -> Tensor:
         """Offsets (1 or photos, parts, 3, L) at (L, 3) points of the unit sphere."""
         encodings = (self.directions @ points.T + self.phases).sin()
         hidden, offset = points.new_ones(()), points.new_zeros(())
+        own = () if photos is None else self.own.index_select(0, photos).unbind(1)
         for i, (initial, change) in enumerate(zip(self.get_buffer("initial"), self.shared)):
             change = change[None]
-            if photos is not None and i >= SHARED_LAYERS:
-                change = change + self.own[i - SHARED_LAYERS, photos]
+            if own and i >= SHARED_LAYERS:
+                change = change + own[i - SHARED_LAYERS]
             # Finer layers move the surface less for the same step, as natural shapes' spectra fall off.
             layer = initial + change * 0.5 / (2 + i)
             output = layer[..., :-1] @ (encodings[i] * hidden) + layer[..., -1:]

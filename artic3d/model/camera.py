@@ -31,6 +31,9 @@ class Camera:
     scale: Tensor  # () pixels a unit, at that distance
     centre: Tensor  # (2,) the principal point, in pixels
 
+    def to(self, device: torch.device) -> "Camera":
+        return Camera(*(value.to(device) for value in vars(self).values()))
+
     def pixels(self, points: Tensor) -> Tensor:
         """(..., V, 3) for the renderer, from (..., V, 3) in the model's frame."""
         return project(self.rotation @ points.mT, self.perspective, self.scale, self.centre).mT

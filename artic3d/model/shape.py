@@ -135,6 +135,10 @@ class Shape(nn.Module):
         starts, ends = starts[:, self.source] * self.flip, (starts + vectors)[:, self.source] * self.flip
         return RestParts(starts, ends, radii[:, self.source], torch.cat([points, right], 1), offsets)
 
+    def own(self) -> dict[str, Tensor]:
+        """The parameters that have a row a photo."""
+        return {name: values for name, values in self.named_parameters() if "own" in name}
+
     def depth_in_parts(self, rest: RestParts, points: Tensor) -> Tensor:
         """(B, P) about how deep (P, 3) points lie in each part, in its radii. Outside is negative."""
         surface = rest.points[0].mT

@@ -33,29 +33,31 @@ def training_stride(embeddings: list[Embedding]) -> int:
     return 1 + sum(embedding.saliency.numel() for embedding in embeddings) // TRAINING_TOKENS
 
 
-class AnimalProbe:
-    """Tells animal patches from the rest.
+def learn_probe(embeddings: list[Embedding], seed: int) -> dict[str, Tensor]:
+    """What tells animal patches from the rest.
 
     Attention alone is patchy, but whole clusters of patches are either attended to or not. A linear probe on
     those labels then carries over to the finer patches of the crops.
     """
+    stride = training_stride(embeddings)
+    tokens = torch.cat([unit_rows(e.tokens)[::stride] for e in embeddings]).numpy()
+    saliency = torch.cat([e.saliency.flatten()[::stride] for e in embeddings]).numpy()
+    _, cluster = np.unique(KMeans(SCENE_CLUSTERS, random_state=seed).fit_predict(tokens), return_inverse=True)
+    attention = np.log(np.array(ndimage.median(saliency, cluster, range(cluster.max() + 1))) + 1e-9)
+    animal = attention > threshold_otsu(attention)
+    if animal.all() or not animal.any():
+        raise Artic3dError("nothing stands out from the background in these photos")
+    # C makes the logits' scale the same for any number of photos.
+    classifier = LogisticRegression(C=15_000 / len(tokens), max_iter=300).fit(tokens, animal[cluster])
+    return {
+        "probe_weight": torch.tensor(classifier.coef_[0]).float(),
+        "probe_bias": torch.tensor(classifier.intercept_).float(),
+    }
 
-    def __init__(self, embeddings: list[Embedding], seed: int) -> None:
-        stride = training_stride(embeddings)
-        tokens = torch.cat([unit_rows(e.tokens)[::stride] for e in embeddings]).numpy()
-        saliency = torch.cat([e.saliency.flatten()[::stride] for e in embeddings]).numpy()
-        _, cluster = np.unique(KMeans(SCENE_CLUSTERS, random_state=seed).fit_predict(tokens), return_inverse=True)
-        attention = np.log(np.array(ndimage.median(saliency, cluster, range(cluster.max() + 1))) + 1e-9)
-        animal = attention > threshold_otsu(attention)
-        if animal.all() or not animal.any():
-            raise Artic3dError("nothing stands out from the background in these photos")
-        # C makes the logits' scale the same for any number of photos.
-        self.classifier = LogisticRegression(C=15_000 / len(tokens), max_iter=300).fit(tokens, animal[cluster])
 
-    def __call__(self, embedding: Embedding) -> Tensor:
-        """(H, W) logits."""
-        logits = self.classifier.decision_function(unit_rows(embedding.tokens).numpy())
-        return torch.tensor(logits, dtype=torch.float32).view_as(embedding.saliency)
+def probe(embedding: Embedding, learned: dict[str, Tensor]) -> Tensor:
+    """(H, W) logits."""
+    return (unit_rows(embedding.tokens) @ learned["probe_weight"] + learned["probe_bias"]).view_as(embedding.saliency)
 
 
 def salient_box(logits: Tensor, saliency: Tensor, size: tuple[int, int]) -> Box | None:

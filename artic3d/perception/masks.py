@@ -15,7 +15,7 @@ from torch import Tensor
 
 from artic3d.data.crops import Crop
 from artic3d.perception.dino import Embedding
-from artic3d.perception.locate import AnimalProbe, training_stride, unit_rows
+from artic3d.perception.locate import probe, training_stride, unit_rows
 from artic3d.progress import track
 
 SUBCELLS = 4  # across a patch: a token also says where in its patch the outline runs
@@ -51,9 +51,9 @@ class CloseUp:
 
 
 def segment(
-    views: list[CloseUp], probe: AnimalProbe, crf: Callable[[Tensor, Tensor], Tensor], seed: int
+    views: list[CloseUp], learned: dict[str, Tensor], crf: Callable[[Tensor, Tensor], Tensor], seed: int
 ) -> list[Tensor]:
-    """Probe and CRF; then learn a finer probe from those masks, and CRF again."""
+    """Probe and CRF; then learn a finer probe from those masks, which is added to `learned`, and CRF again."""
 
     def sharpen(view: CloseUp, coarse: Tensor) -> Tensor:
         if view.given is not None:
@@ -62,32 +62,38 @@ def segment(
         belief = crf(view.image[None], with_colour(view.image, logits)[None])[0]
         return main_body((belief > 0) & view.allowed, logits > -2)
 
-    masks = [sharpen(view, probe(view.embedding) - HALO) for view in track(views, "Rough masks")]
-    if all(view.given is not None for view in views) or not any(mask.any() for mask in masks):
-        return masks
-    finer = _train_finer_probe(views, masks, seed)
+    if "finer_weight" not in learned:
+        masks = [sharpen(view, probe(view.embedding, learned) - HALO) for view in track(views, "Rough masks")]
+        if not any(mask.any() for mask in masks):
+            return masks
+        learned |= _learn_finer_probe(views, masks, seed)
+
+    def finer(embedding: Embedding) -> Tensor:
+        logits = _rows(embedding) @ learned["finer_weight"] + learned["finer_bias"]
+        return F.pixel_shuffle(logits.T.reshape(-1, *embedding.saliency.shape), SUBCELLS)[0]
+
     return [sharpen(view, finer(view.embedding) + EROSION) for view in track(views, "Masks")]
 
 
-def _train_finer_probe(views: list[CloseUp], masks: list[Tensor], seed: int) -> Callable[[Embedding], Tensor]:
-    def rows(embedding: Embedding) -> np.ndarray:
-        return torch.cat([unit_rows(embedding.tokens), unit_rows(embedding.keys)], 1).numpy()
+def _rows(embedding: Embedding) -> Tensor:
+    return torch.cat([unit_rows(embedding.tokens), unit_rows(embedding.keys)], 1)
 
+
+def _learn_finer_probe(views: list[CloseUp], masks: list[Tensor], seed: int) -> dict[str, Tensor]:
     stride = training_stride([view.embedding for view in views])
-    inputs = np.concatenate([rows(view.embedding)[::stride] for view in views])
+    inputs = torch.cat([_rows(view.embedding)[::stride] for view in views]).numpy()
     labels = torch.cat([view.subcells(mask)[::stride] for view, mask in zip(views, masks)]).numpy()
     pca = PCA(min(256, *inputs.shape), svd_solver="covariance_eigh").fit(inputs)
-    scale = (pca.explained_variance_ + 0.3 * inputs.var(0).mean()) ** -0.5
+    whitening = pca.components_.T * (pca.explained_variance_ + 0.3 * inputs.var(0).mean()) ** -0.5
     # With no hidden layer this is logistic regression for all the subcells at once.
     linear = MLPClassifier((), solver="lbfgs", alpha=2e-3 * len(inputs), max_iter=30, random_state=seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        linear.fit(pca.transform(inputs) * scale, labels)
-
-    def finer(embedding: Embedding) -> Tensor:
-        logits = (pca.transform(rows(embedding)) * scale) @ linear.coefs_[0] + linear.intercepts_[0]
-        return F.pixel_shuffle(torch.tensor(logits).float().T.reshape(-1, *embedding.saliency.shape), SUBCELLS)[0]
-
-    return finer
+        linear.fit((inputs - pca.mean_) @ whitening, labels)
+    weight = whitening @ linear.coefs_[0]
+    return {
+        "finer_weight": torch.tensor(weight).float(),
+        "finer_bias": torch.tensor(linear.intercepts_[0] - pca.mean_ @ weight).float(),
+    }
 
 
 def with_colour(image: Tensor, logits: Tensor) -> Tensor:

@@ -19,6 +19,8 @@ class Observations:
     features: Tensor  # (N, G, G, D), of unit length
     saliency: Tensor  # (N, G, G)
     clusters: Tensor  # (N, G, G) uint8: the K-means part of each cell
+    learned: dict[str, Tensor]  # the probes and the basis, with which further photos are seen alike
+    invented: Tensor | None = None  # (N, S, S) bool: the pixels that input enhancement painted, if it ran
 
     def __len__(self) -> int:
         return len(self.ids)

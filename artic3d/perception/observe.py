@@ -10,14 +10,14 @@ from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from torch import Tensor
 
-from artic3d.config import FeatureSettings, Settings
+from artic3d.config import Settings
 from artic3d.data.crops import Crop
 from artic3d.data.hints import given_mask
 from artic3d.data.photos import Box, Photo, read_rgb, upright_size
 from artic3d.errors import Artic3dError
 from artic3d.perception.crf import pydensecrf_crf, torch_crf
 from artic3d.perception.dino import Dino, Embedding
-from artic3d.perception.locate import AnimalProbe, box_of, embed_whole, salient_box
+from artic3d.perception.locate import box_of, embed_whole, learn_probe, probe, salient_box
 from artic3d.perception.masks import CloseUp, segment
 from artic3d.perception.observations import Observations
 from artic3d.progress import log, track
@@ -29,8 +29,14 @@ SMALLEST_MASK = 0.005  # of the crop
 SEARCH_MARGIN, FINAL_MARGIN = 1.12, 1.2
 
 
-def observe(photos: list[Photo], settings: Settings, device: torch.device) -> tuple[Observations, dict[str, str]]:
-    """The observations, and why each photo that is not among them was skipped."""
+def observe(
+    photos: list[Photo], settings: Settings, device: torch.device, learned: dict[str, Tensor] | None = None
+) -> tuple[Observations, dict[str, str]]:
+    """The observations, and why each photo that is not among them was skipped.
+
+    Given what was `learned` from an ensemble, these photos are seen as that one's were.
+    """
+    fewest, learned = (1, dict(learned)) if learned else (FEWEST_PHOTOS, {})
     skipped: dict[str, str] = {}
 
     def surviving(step: Callable[[Photo], T], description: str) -> dict[Photo, T]:
@@ -43,8 +49,8 @@ def observe(photos: list[Photo], settings: Settings, device: torch.device) -> tu
                     log.warning("skipped: %s", error)
 
         found = dict(results())
-        if len(found) < FEWEST_PHOTOS:
-            raise Artic3dError(f"usable photos: {len(found)} of {len(photos)}; at least {FEWEST_PHOTOS} are needed")
+        if len(found) < fewest:
+            raise Artic3dError(f"usable photos: {len(found)} of {len(photos)}; at least {fewest} must be usable")
         return found
 
     sizes = surviving(lambda photo: upright_size(photo.path), "Reading")
@@ -56,10 +62,10 @@ def observe(photos: list[Photo], settings: Settings, device: torch.device) -> tu
         return embed_whole(dino, read_rgb(photo.path, shrink), patches)
 
     wholes = surviving(whole, "Finding animals")
-    probe = AnimalProbe(list(wholes.values()), settings.seed)
+    learned = learned or learn_probe(list(wholes.values()), settings.seed)
 
     def close_up(photo: Photo) -> CloseUp:
-        found = salient_box(probe(wholes[photo]), wholes[photo].saliency, sizes[photo])
+        found = salient_box(probe(wholes[photo], learned), wholes[photo].saliency, sizes[photo])
         return _close_up(photo, sizes[photo], found, dino, settings)
 
     def crf(images: Tensor, logits: Tensor) -> Tensor:
@@ -67,13 +73,13 @@ def observe(photos: list[Photo], settings: Settings, device: torch.device) -> tu
         return form(images.to(device), logits.to(device)).cpu()
 
     views = surviving(close_up, "Features")
-    masks = dict(zip(views, segment(list(views.values()), probe, crf, settings.seed)))
+    masks = dict(zip(views, segment(list(views.values()), learned, crf, settings.seed)))
     framed = surviving(lambda photo: _frame(photo, views[photo], masks[photo], settings), "Crops")
     crops, *columns = zip(*framed.values())
     images, tight_masks, known, raw, saliency = map(torch.stack, columns)
-    features, clusters = _describe(raw, tight_masks, settings.features, settings.masks.clusters, settings.seed)
+    features, clusters = _describe(raw, tight_masks, learned, settings)
     ids = [photo.id for photo in framed]
-    return Observations(ids, list(crops), images, tight_masks, known, features, saliency, clusters), skipped
+    return Observations(ids, list(crops), images, tight_masks, known, features, saliency, clusters, learned), skipped
 
 
 def _close_up(photo: Photo, size: tuple[int, int], found: Box | None, dino: Dino, settings: Settings) -> CloseUp:
@@ -111,38 +117,32 @@ def _frame(
     old, pixels = view.crop, len(mask)
     left, top, right, bottom = np.add(box_of(mask.numpy(), (old.side, old.side)), (old.left, old.top) * 2).tolist()
     crop = Crop.around((left, top, right, bottom), (old.width, old.height), FINAL_MARGIN)
-    scale = crop.side / old.side
-    x, y = (2 * (crop.left - old.left) / old.side + scale - 1, 2 * (crop.top - old.top) / old.side + scale - 1)
-
-    def moved(values: Tensor, size: int, padding: str = "border") -> Tensor:
-        grid = F.affine_grid(torch.tensor([[[scale, 0, x], [0, scale, y]]]), [1, 1, size, size], align_corners=False)
-        return F.grid_sample(values[None].float(), grid, padding_mode=padding, align_corners=False)[0]
-
     source = view.embedding.tokens if settings.features.source == "tokens" else view.embedding.keys
     cells = torch.cat([source.float(), view.embedding.saliency[..., None]], -1).permute(2, 0, 1)
-    cells = moved(F.pad(cells, view.padding, mode="replicate"), settings.features.grid).permute(1, 2, 0)
+    cells = old.regrid(F.pad(cells, view.padding, mode="replicate").permute(1, 2, 0), crop, settings.features.grid)
     known = torch.tensor(crop.known(pixels))
     image = torch.tensor(crop.cut(read_rgb(photo.path, crop.side / pixels), pixels))
-    return (
-        crop,
-        image,
-        (moved(mask[None], pixels, "zeros")[0] > 0.5) & known,
-        known,
-        cells[..., :-1].half(),
-        cells[..., -1].clone(),
-    )
+    mask = (old.regrid(mask[..., None], crop, pixels, "zeros")[..., 0] > 0.5) & known
+    return crop, image, mask, known, cells[..., :-1].half(), cells[..., -1].clone()
 
 
-def _describe(raw: Tensor, masks: Tensor, settings: FeatureSettings, clusters: int, seed: int) -> tuple[Tensor, Tensor]:
-    """Compact unit features, and their K-means parts."""
+def _describe(raw: Tensor, masks: Tensor, learned: dict[str, Tensor], settings: Settings) -> tuple[Tensor, Tensor]:
+    """Compact unit features, and their K-means parts. What `learned` lacks for that is added to it."""
+    options, stride = settings.features, 1 + len(raw) // 60
     shares = F.adaptive_avg_pool2d(masks.float(), raw.shape[1])
     inside = shares >= 0.5 * shares.amax((1, 2), keepdim=True)
     means = torch.stack([grid[cells].float().mean(0) for grid, cells in zip(raw, inside)])
-    removed = torch.lerp(means.mean(0), means, settings.own_mean)
-    stride = 1 + len(raw) // 60
-    sample = torch.cat([grid[cells][::stride] - mean for grid, cells, mean in zip(raw, inside, removed)]).numpy()
-    pca = PCA(min(settings.dimensions, *sample.shape), svd_solver="covariance_eigh").fit(sample)
-    basis = torch.tensor(pca.components_ / (pca.explained_variance_[:, None] + 1e-6) ** (settings.whitening / 2))
-    features = torch.stack([F.normalize((grid - mean) @ basis.T, dim=-1) for grid, mean in zip(raw, removed)])
-    kmeans = KMeans(clusters, n_init=3, random_state=seed).fit(features[inside][::stride].numpy())
-    return features, torch.tensor(kmeans.predict(features.flatten(0, 2).numpy())).view_as(inside).to(torch.uint8)
+    removed = torch.lerp(learned.setdefault("mean", means.mean(0)), means, options.own_mean)
+    if "basis" not in learned:
+        sample = torch.cat([grid[cells][::stride] - mean for grid, cells, mean in zip(raw, inside, removed)]).numpy()
+        pca = PCA(min(options.dimensions, *sample.shape), svd_solver="covariance_eigh").fit(sample)
+        learned["basis"] = torch.tensor(
+            pca.components_ / (pca.explained_variance_[:, None] + 1e-6) ** (options.whitening / 2)
+        )
+    features = torch.stack(
+        [F.normalize((grid - mean) @ learned["basis"].T, dim=-1) for grid, mean in zip(raw, removed)]
+    )
+    if "centres" not in learned:
+        kmeans = KMeans(settings.masks.clusters, n_init=3, random_state=settings.seed)
+        learned["centres"] = torch.tensor(kmeans.fit(features[inside][::stride].numpy()).cluster_centers_)
+    return features, torch.cdist(features.flatten(0, 2), learned["centres"]).argmin(1).view_as(inside).to(torch.uint8)

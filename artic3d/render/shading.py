@@ -65,3 +65,9 @@ def textured(raster: Raster, uvs: Tensor, texture: Tensor, relief: float = 0.0) 
 
 def as_bytes(values: Tensor) -> Tensor:
     return (values.clamp(0, 1) * 255).round().to(torch.uint8)
+
+
+def resized(image: Tensor, size: int) -> Tensor:
+    """(size, size, C) floats from an (H, W, C) image."""
+    channels = image.float().permute(2, 0, 1)[None]
+    return F.interpolate(channels, size, mode="bilinear", antialias=size < len(image))[0].permute(1, 2, 0)

@@ -15,7 +15,7 @@ from artic3d.model.skeleton import Skeleton
 from artic3d.model.surface import Surface
 from artic3d.perception.observations import Observations
 from artic3d.render.raster import Raster
-from artic3d.render.shading import as_bytes, over, shade, shrink, textured
+from artic3d.render.shading import as_bytes, over, resized, shade, shrink, textured
 
 TILE, PAPER = 192, 0.96
 MOST_TILES = 60
@@ -38,19 +38,13 @@ def parts(vertices: Tensor, skeleton: Skeleton, surface: Surface) -> Tensor:
     return shade(vertices[None].cpu(), surface.faces.cpu(), table.T @ bone_colours(skeleton), TILE)[0]
 
 
-def resized(image: Tensor, mode: str = "bilinear") -> Tensor:
-    return F.interpolate(image.float().permute(2, 0, 1)[None], TILE, mode=mode, antialias=mode == "bilinear")[
-        0
-    ].permute(1, 2, 0)
-
-
 def photo(seen: Observations, n: int) -> Tensor:
-    return resized(torch.where(seen.known[n, ..., None], seen.images[n] / 255, PAPER))
+    return resized(torch.where(seen.known[n, ..., None], seen.images[n] / 255, PAPER), TILE)
 
 
 def mask(seen: Observations, n: int) -> Tensor:
     return torch.lerp(
-        0.25 * photo(seen, n) + torch.tensor([0.05, 0.1, 0.4]), photo(seen, n), resized(seen.masks[n, ..., None])
+        0.25 * photo(seen, n) + torch.tensor([0.05, 0.1, 0.4]), photo(seen, n), resized(seen.masks[n, ..., None], TILE)
     )
 
 
@@ -58,8 +52,8 @@ def clusters(seen: Observations, n: int) -> Tensor:
     palette = torch.tensor([colorsys.hsv_to_rgb(k * 0.618 % 1, 0.6, 1 - 0.25 * (k % 2)) for k in range(20)])
     return torch.lerp(
         torch.tensor(PAPER),
-        resized(palette[seen.clusters[n].long()], "nearest-exact"),
-        resized(seen.masks[n, ..., None]),
+        palette[F.interpolate(seen.clusters[None, n, None], TILE, mode="nearest-exact")[0, 0].long()],
+        resized(seen.masks[n, ..., None], TILE),
     )
 
 

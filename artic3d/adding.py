@@ -1,0 +1,84 @@
+"""Adding photos to a finished run."""
+
+from dataclasses import fields, replace
+from pathlib import Path
+
+import torch
+
+from artic3d.config import Settings
+from artic3d.data.photos import Photo, find_photos
+from artic3d.devices import choose_device
+from artic3d.draft import Draft
+from artic3d.errors import Artic3dError
+from artic3d.fitting import bake
+from artic3d.fitting.newcomers import fit_newcomers, joined
+from artic3d.fitting.targets import Targets
+from artic3d.perception.observations import Observations
+from artic3d.perception.observe import observe
+from artic3d.pipeline import file_digest, paint, sharp_crop
+from artic3d.progress import log
+from artic3d.report.page import publish
+from artic3d.run import Run
+
+
+def add_photos(folder: Path, paths: list[Path], settings: Settings) -> Run:
+    device = choose_device(settings.device)
+    with Draft.of(folder) as draft:
+        run = Run(folder)
+        photos, records = _new_photos(run, paths), run.manifest["photos"]
+        if not photos:
+            return run
+        draft.inherit()
+        with draft.timed("added photos"):
+            seen, skipped = observe(photos, settings, device, run.observations.learned)
+            draft.manifest["absent"] = {k: v for k, v in run.manifest["absent"].items() if k not in seen.ids} | {
+                p.id: p.name for p in photos if p.id in skipped
+            }
+            photos = [photo for photo in photos if photo.id not in skipped]
+            trusted = [n for n, animal in enumerate(run.animals) if not animal.faults] or list(range(len(records)))
+            fit, costs = fit_newcomers(run.fit(), trusted, Targets.of(seen, device), settings)
+            animals = run.unrefined.animals + bake.animals(
+                fit, seen, costs.cpu(), torch.tensor([r["cost"] for r in records])
+            )
+            sources = {r["id"]: r for r in records} | {
+                p.id: {"file": p.name, "sha256": file_digest(p.path), "cost": c} for p, c in zip(photos, costs.tolist())
+            }
+            everything = _both(run.observations, seen)
+            draft.put_observations(
+                everything, {k: v for k, v in run.skipped.items() if k not in seen.ids} | skipped, ""
+            )
+            draft.put_fit(joined(run.fit(), fit))
+            draft.put_animals(run.species, animals, sources)
+            crops = [run.photo(n) for n in range(len(records))] + [
+                sharp_crop(p, seen, n, settings) for n, p in enumerate(photos)
+            ]
+            new = range(len(records), len(animals))
+            paint(draft, animals, crops, everything, new, settings)
+        return publish(draft, new)
+
+
+def _new_photos(run: Run, paths: list[Path]) -> list[Photo]:
+    """Without those that the run has already. An id that is taken gets a number."""
+    known, taken = {photo["sha256"] for photo in run.manifest["photos"]}, {id.casefold() for id in run.ids}
+    photos = []
+    for path in paths:
+        if not path.exists():
+            raise Artic3dError(f"{path} does not exist")
+        for photo in find_photos(path) if path.is_dir() else [Photo(path.stem, path, path.name)]:
+            if (content := file_digest(photo.path)) in known:
+                log.info("%s is in the run already", photo.name)
+                continue
+            options = [photo.id, *(f"{photo.id}-{n + 2}" for n in range(len(taken)))]
+            id = next(option for option in options if option.casefold() not in taken)
+            known.add(content)
+            taken.add(id.casefold())
+            photos.append(replace(photo, id=id))
+    return photos
+
+
+def _both(old: Observations, new: Observations) -> Observations:
+    if old.invented is not None:
+        new = replace(new, invented=torch.zeros_like(new.masks))
+    arrays = [field.name for field in fields(old) if isinstance(getattr(old, field.name), torch.Tensor)]
+    merged = {name: torch.cat([getattr(old, name), getattr(new, name)]) for name in arrays}
+    return replace(old, ids=old.ids + new.ids, crops=old.crops + new.crops, **merged)  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""Keypoint transfer, mask IoU, 3D error and stability."""

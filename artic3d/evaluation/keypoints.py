@@ -1,0 +1,120 @@
+"""Keypoint transfer between all ordered pairs of photos, its baselines, and BITE's reprojection error."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from artic3d.data.annotations import Annotation
+from artic3d.data.photos import Box
+from artic3d.evaluation.surface import PhotoMesh
+from artic3d.perception.observations import Observations
+from artic3d.render.shading import sample
+
+LIMITS = {"pck10": 0.10, "pck05": 0.05}
+
+
+def box_of(note: Annotation) -> Box:
+    return note.box or note.keypoint_box()
+
+
+def longer_side(box: Box) -> float:
+    return max(box[2] - box[0], box[3] - box[1], 1.0)
+
+
+@dataclass(frozen=True)
+class Protocol:
+    base: str  # in words, for the output
+    length: Callable[[Annotation], float]
+    as_the_papers: bool  # from the nearest visible vertex, and a mean over pairs rather than over keypoints
+
+
+PROTOCOLS = {
+    "box": Protocol("the longer side of the target's box", lambda note: longer_side(box_of(note)), False),
+    "lassie": Protocol(
+        "1.5 times the longer side of the keypoints' box", lambda note: 1.5 * longer_side(note.keypoint_box()), True
+    ),
+    "artic3d": Protocol(
+        "2 times the longer side of the keypoints' box", lambda note: 2 * longer_side(note.keypoint_box()), True
+    ),
+    "pascal": Protocol(
+        "1.5 times the longer side of the part masks' box", lambda note: 1.5 * longer_side(box_of(note)), True
+    ),
+}
+
+
+class Keypoints:
+    """The true keypoints of N photos. A transfer is (source, target, K, 2), and infinite where it failed."""
+
+    def __init__(self, notes: list[Annotation], protocol: Protocol) -> None:
+        self.notes, self.protocol = notes, protocol
+        self.names = list(dict.fromkeys(name for note in notes for name in note.keypoints))
+        self.points = np.array([[note.keypoints.get(name, (np.nan, np.nan)) for name in self.names] for note in notes])
+        self.shown = np.isfinite(self.points[..., 0])
+        self.counted = self.shown[:, None] & self.shown & ~np.eye(len(notes), dtype=bool)[..., None]
+
+    def _missed(self) -> np.ndarray:
+        return np.full((*self.counted.shape, 2), np.inf)
+
+    def over_surface(self, meshes: list[PhotoMesh | None]) -> np.ndarray:
+        result = self._missed()
+        present = {n: mesh for n, mesh in enumerate(meshes) if mesh and mesh.mask.any()}
+        vertices = torch.stack([mesh.vertices for mesh in present.values()]) if present else torch.empty(0)
+        for n, mesh in present.items():
+            if self.shown[n].any():
+                riders = (mesh.nearest_vertices if self.protocol.as_the_papers else mesh.under)(
+                    self.points[n, self.shown[n]]
+                )
+                result[n][np.ix_(list(present), self.shown[n])] = riders.on(vertices)[..., :2]
+        return result
+
+    def same_place(self) -> np.ndarray:
+        boxes = np.array([box_of(note) if note.keypoints else (0, 0, 1, 1) for note in self.notes])[:, None]
+        corner, size = boxes[..., :2], (boxes[..., 2:] - boxes[..., :2]).clip(1)
+        return ((self.points - corner) / size)[:, None] * size + corner
+
+    def dino_neighbours(self, seen: Observations, rows: list[int | None]) -> np.ndarray:
+        """The most similar patch of the target's crop."""
+        result, grid = self._missed(), seen.features.shape[1]
+        present = {n: row for n, row in enumerate(rows) if row is not None}
+        corners = np.array([(seen.crops[row].left, seen.crops[row].top) for row in present.values()])[:, None]
+        sides = np.array([seen.crops[row].side for row in present.values()])[:, None, None]
+        features = seen.features[list(present.values())]
+        for i, n in enumerate(present):
+            wanted = sample(features[i], torch.tensor((np.nan_to_num(self.points[n]) - corners[i]) / sides[i]).float())
+            cells = (wanted @ features.flatten(1, 2).mT).argmax(2).numpy()
+            result[n, list(present)] = corners + sides * (np.stack([cells % grid, cells // grid], 2) + 0.5) / grid
+        return result
+
+    def errors(self, transfer: np.ndarray) -> np.ndarray:
+        lengths = np.array([self.protocol.length(note) if note.keypoints else 1 for note in self.notes])
+        return np.linalg.norm(transfer - self.points, axis=3) / lengths[:, None]
+
+    def pck(self, transfer: np.ndarray, within: np.ndarray | bool = True) -> dict[str, Any]:
+        """In percent, over the part of (source, target, K) that is `within`."""
+        counted, errors = self.counted & within, self.errors(transfer)
+        weights = counted / (counted.sum(2, keepdims=True).clip(1) if self.protocol.as_the_papers else 1)
+        if not weights.any():
+            return dict.fromkeys(LIMITS)
+        return {
+            name: round(100 * float(np.average(errors <= limit, weights=weights)), 1) for name, limit in LIMITS.items()
+        }
+
+    def reprojection(self, meshes: list[PhotoMesh | None], areas: np.ndarray) -> float:
+        """BITE's PCK@0.15: a keypoint's vertex lands within 0.15 of the root of the mask's area.
+
+        BITE's template names those vertices. Without a template, each is the vertex that fits the other photos best.
+        """
+        present = [n for n, mesh in enumerate(meshes) if mesh]
+        vertices, hits = np.array([mesh.vertices[:, :2].numpy() for mesh in meshes if mesh]), 0
+        for k in range(len(self.names)):
+            rows = self.shown[present, k]
+            if rows.sum() > 1:
+                errors = np.linalg.norm(vertices[rows] - self.points[present, k][rows, None], axis=2) / np.sqrt(
+                    areas[present][rows, None]
+                )
+                capped = errors.clip(max=0.3)
+                hits += int((errors[np.arange(len(errors)), (capped.sum(0) - capped).argmin(1)] <= 0.15).sum())
+        return round(100 * hits / self.shown.sum(), 1)

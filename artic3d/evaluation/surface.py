@@ -1,0 +1,99 @@
+"""A mesh in the frame of its photo, and points that ride on it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+import torch
+from scipy import ndimage
+from scipy.spatial import KDTree
+from torch import Tensor
+
+from artic3d.errors import Artic3dError, first_line
+from artic3d.model.rig import Animal
+from artic3d.render.raster import Raster
+
+LARGEST_RENDER = 2048
+
+
+@dataclass(frozen=True)
+class Riders:
+    """K points of a surface, which can be found again on any mesh with the same vertex order."""
+
+    corners: Tensor  # (K, 3)
+    weights: Tensor  # (K, 3)
+
+    def on(self, vertices: Tensor) -> Tensor:
+        """(..., K, 3) from (..., V, 3)."""
+        return (vertices[..., self.corners, :] * self.weights[..., None]).sum(-2)
+
+
+@dataclass(frozen=True)
+class PhotoMesh:
+    vertices: Tensor  # (V, 3): x and y in pixels of the upright photo, and depth
+    faces: Tensor
+    size: tuple[int, int]  # the photo's width and height
+
+    @staticmethod
+    def of(animal: Animal) -> "PhotoMesh":
+        return PhotoMesh(animal.in_photo(), animal.rig.surface.faces, (animal.crop.width, animal.crop.height))
+
+    @staticmethod
+    def read(path: Path, size: tuple[int, int]) -> "PhotoMesh":
+        try:
+            with np.load(path) as arrays:
+                vertices, faces = arrays["vertices"].astype(np.float32), arrays["faces"].astype(np.int64)
+        except (OSError, ValueError, KeyError, EOFError, TypeError, BadZipFile) as error:
+            raise Artic3dError(
+                f"{path} must be an npz file with `vertices` and `faces`: {first_line(error)}"
+            ) from error
+        if (
+            vertices.shape[1:] != (3,)
+            or faces.shape[1:] != (3,)
+            or not faces.size
+            or faces.min() < 0
+            or faces.max() >= len(vertices)
+        ):
+            raise Artic3dError(f"{path}: vertices must be (V, 3), and faces (F, 3) indices into them")
+        if not np.isfinite(vertices).all():
+            raise Artic3dError(f"{path}: some vertices are not finite")
+        return PhotoMesh(torch.tensor(vertices), torch.tensor(faces), size)
+
+    @property
+    def zoom(self) -> float:
+        return min(1, LARGEST_RENDER / max(self.size))
+
+    @cached_property
+    def raster(self) -> Raster:
+        """Of both sides of each face, since other methods may wind them either way."""
+        width, height = (round(side * self.zoom) for side in self.size)
+        return Raster.of(self.vertices[None] * self.zoom, torch.cat([self.faces, self.faces.flip(1)]), height, width)
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        return self.raster.fragments.face[0].numpy() >= 0
+
+    def visible(self, points: Tensor) -> Tensor:
+        """(K,) whether these (K, 3) points of the surface are in the photo and in front."""
+        tolerance = 1.5 + 0.01 * self.zoom * float(np.ptp(self.vertices.numpy(), axis=0).max())
+        return self.raster.visible(points[None] * self.zoom, tolerance)[0]
+
+    def under(self, points: np.ndarray) -> Riders:
+        """The surface at the covered pixels nearest to (K, 2) points."""
+        places = points * self.zoom
+        cells = np.floor(places).astype(int).clip(0, np.array(self.mask.shape[::-1]) - 1)
+        beside = ~self.mask[cells[:, 1], cells[:, 0]]
+        if beside.any():
+            rim = np.argwhere(self.mask & ~ndimage.minimum_filter(self.mask, 3, mode="constant"))[:, ::-1]
+            cells[beside] = rim[KDTree(rim + 0.5).query(places[beside])[1]]
+        x, y = torch.tensor(cells).T
+        face, weights = self.raster.barycentric(torch.zeros_like(x), y, x)
+        return Riders(self.raster.faces[face], weights)
+
+    def nearest_vertices(self, points: np.ndarray) -> Riders:
+        """The papers' way: the nearest corner of any face that is seen."""
+        seen = self.raster.faces[self.raster.fragments.face[0, self.mask].unique().long()].unique()
+        nearest = seen[KDTree(self.vertices[seen, :2]).query(points)[1]]
+        return Riders(nearest[:, None].expand(-1, 3), torch.full((len(points), 3), 1 / 3))

@@ -1,0 +1,1 @@
+"""Diffusion guidance: one prior, one sampler (DASS), and its three uses."""

@@ -1,0 +1,159 @@
+"""The diffusion prior, behind the three calls that guidance needs."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Protocol
+
+import torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from artic3d.config import GuidanceSettings
+from artic3d.errors import Artic3dError, first_line
+from artic3d.progress import log
+
+PREDICTION_TYPES = ("epsilon", "v_prediction")
+
+
+class Prior(Protocol):
+    """Images are (N, size, size, 3) from 0 to 1. Whatever the networks use, all that goes in and out is float32."""
+
+    size: int
+    device: torch.device
+    alphas: Tensor  # the cumulative alpha of each timestep
+
+    def encode(self, images: Tensor) -> Tensor: ...
+
+    def decode(self, latents: Tensor) -> Tensor: ...
+
+    def noise(self, noisy: Tensor, timestep: int, prompts: list[str], weight: float) -> Tensor:
+        """The noise that the model sees in these latents, with classifier-free guidance of this weight."""
+
+
+@dataclass(frozen=True)
+class Passes:
+    """Counts of network passes, or the seconds that one of each takes. A guided prediction is one pass."""
+
+    encode: float = 0
+    noise: float = 0
+    decode: float = 0
+
+    def seconds(self, each: "Passes") -> float:
+        return self.encode * each.encode + self.noise * each.noise + self.decode * each.decode
+
+
+class LatentDiffusion:
+    """A text-conditioned model in diffusers' format, such as Stable Diffusion 1.5 or 2.1."""
+
+    def __init__(self, settings: GuidanceSettings, device: torch.device) -> None:
+        import diffusers  # takes seconds, and only guidance needs it
+        import transformers
+
+        for library in (diffusers, transformers):
+            library.utils.logging.set_verbosity_error()
+            library.utils.logging.disable_progress_bar()
+        self.device, self.batch = device, settings.batch
+        self.dtype = torch.float16 if device.type == "cuda" else torch.float32
+
+        def load(kind: Any, folder: str | None, key: str = "model") -> Any:
+            name = getattr(settings, key)
+            try:
+                part = kind.from_pretrained(
+                    name, subfolder=folder, **({"use_safetensors": True} if issubclass(kind, torch.nn.Module) else {})
+                )
+            except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+                raise Artic3dError(
+                    f"the diffusion model {name} cannot be loaded ({first_line(error)[:140]}); get it with "
+                    f"`hf download {name} --local-dir FOLDER` and pass guidance.{key}=FOLDER, "
+                    "or fit with guidance.enhance=never guidance.refine=never"
+                ) from error
+            return (
+                part.requires_grad_(False).eval().to(device, self.dtype) if isinstance(part, torch.nn.Module) else part
+            )
+
+        scheduler = load(diffusers.DDPMScheduler, "scheduler")
+        self.alphas, self.prediction = scheduler.alphas_cumprod, scheduler.config.prediction_type
+        if self.prediction not in PREDICTION_TYPES:
+            raise Artic3dError(
+                f"{settings.model} predicts {self.prediction}; guidance.model needs {' or '.join(PREDICTION_TYPES)}"
+            )
+        self.tokenizer, self.text = (
+            load(transformers.CLIPTokenizer, "tokenizer"),
+            load(transformers.CLIPTextModel, "text_encoder"),
+        )
+        self.vae, self.unet = load(diffusers.AutoencoderKL, "vae"), load(diffusers.UNet2DConditionModel, "unet")
+        if self.unet.config.addition_embed_type or self.unet.config.in_channels != self.vae.config.latent_channels:
+            raise Artic3dError(
+                f"{settings.model} needs more than a prompt; guidance.model takes the likes of Stable Diffusion 1.5"
+            )
+        self.decoder = load(diffusers.AutoencoderTiny, None, "tiny_decoder") if settings.tiny_decoder else self.vae
+        self.size: int = self.unet.config.sample_size * 2 ** (len(self.vae.config.block_out_channels) - 1)
+        self._prompts: dict[str, Tensor] = {}
+
+    def encode(self, images: Tensor) -> Tensor:
+        """One image at a time, as in `decode`: at 512 px, that keeps the autoencoder under 2 GB."""
+        pixels = (2 * images.permute(0, 3, 1, 2) - 1).to(self.device, self.dtype)
+        latents = torch.cat([self.vae.encode(image).latent_dist.mean for image in pixels.split(1)])
+        return finite(latents.float() * self.vae.config.scaling_factor, "encoder")
+
+    @torch.no_grad()
+    def decode(self, latents: Tensor) -> Tensor:
+        scaled = (latents / self.decoder.config.scaling_factor).to(self.dtype)
+        pixels = torch.cat([self.decoder.decode(latent).sample for latent in scaled.split(1)])
+        return finite(pixels.float(), "decoder").permute(0, 2, 3, 1) / 2 + 0.5
+
+    @torch.no_grad()
+    def noise(self, noisy: Tensor, timestep: int, prompts: list[str], weight: float) -> Tensor:
+        outputs = []
+        for start in range(0, len(noisy), self.batch):
+            latents, words = noisy[start : start + self.batch].to(self.dtype), prompts[start : start + self.batch]
+            context = torch.cat([self._embedded(prompt) for prompt in [""] * len(words) + words])
+            plain, prompted = self.unet(latents.repeat(2, 1, 1, 1), timestep, context).sample.float().chunk(2)
+            outputs.append(plain + weight * (prompted - plain))
+        output, alpha = finite(torch.cat(outputs), "denoiser"), float(self.alphas[timestep])
+        # With z_t = sqrt(a) z + sqrt(1 - a) e and v = sqrt(a) e - sqrt(1 - a) z, e = sqrt(a) v + sqrt(1 - a) z_t.
+        return output if self.prediction == "epsilon" else alpha**0.5 * output + (1 - alpha) ** 0.5 * noisy
+
+    def _embedded(self, prompt: str) -> Tensor:
+        if prompt not in self._prompts:
+            length = self.text.config.max_position_embeddings
+            tokens = self.tokenizer(
+                prompt, padding="max_length", max_length=length, truncation=True, return_tensors="pt"
+            )
+            self._prompts[prompt] = self.text(tokens.input_ids.to(self.device))[0]
+        return self._prompts[prompt]
+
+    @cached_property
+    def pace(self) -> Passes:
+        """Seconds a pass, measured by running each once, which also shows early that they work."""
+
+        def timed(call: Callable[[], Tensor]) -> tuple[Tensor, float]:
+            start = time.perf_counter()
+            return call(), time.perf_counter() - start
+
+        for _ in range(2 if self.device.type == "cuda" else 1):  # a GPU's first pass loads its kernels
+            latents, encode = timed(lambda: self.encode(torch.full((1, self.size, self.size, 3), 0.5)))
+            _, noise = timed(partial(self.noise, latents, len(self.alphas) // 2, [""], 1.0))
+            _, decode = timed(partial(self.decode, latents))
+        return Passes(encode, noise, decode)
+
+    def announce(self, work: str, passes: Passes) -> None:
+        minutes = passes.seconds(self.pace) / 60
+        duration = (
+            f"{minutes / 60:.1f} hours"
+            if minutes > 120
+            else f"{minutes:.0f} minutes"
+            if minutes > 1.5
+            else "a minute or less"
+        )
+        log.info("%s: about %s of diffusion on the %s", work, duration, self.device.type.upper())
+
+
+def finite(values: Tensor, source: str) -> Tensor:
+    if not values.isfinite().all():
+        raise Artic3dError(
+            f"guidance stopped: the {source} gave values that are not finite; try lower weights or another model"
+        )
+    return values

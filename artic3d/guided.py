@@ -1,0 +1,109 @@
+"""When and how the verbs use diffusion guidance."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+
+import torch
+from torch import Tensor
+
+from artic3d.animation.clip import Clip
+from artic3d.animation.video import Stage
+from artic3d.config import Settings
+from artic3d.devices import choose_device
+from artic3d.draft import Draft
+from artic3d.errors import Artic3dError
+from artic3d.guidance.dass import prompt
+from artic3d.guidance.enhance import enhancement_passes
+from artic3d.guidance.prior import LatentDiffusion
+from artic3d.guidance.refine import refine_animal, refinement_passes, view_name
+from artic3d.guidance.tdass import fine_tune, tdass_passes
+from artic3d.model.rig import Rig
+from artic3d.progress import log
+from artic3d.render.shading import resized
+from artic3d.report.page import publish
+from artic3d.run import Run
+
+
+def load_prior(name: str | None, settings: Settings) -> LatentDiffusion:
+    if not name:
+        raise Artic3dError("guidance needs the species for its prompt: pass --name, such as --name zebra")
+    return LatentDiffusion(settings.guidance, choose_device(settings.device))
+
+
+def plan_guidance(name: str | None, photos: int, settings: Settings) -> tuple[LatentDiffusion | None, bool, bool]:
+    """The prior, loaded before the long work so that it cannot fail after; and whether to enhance and to refine."""
+    guidance = settings.guidance
+    lacks = [
+        what
+        for what, missing in (
+            ("a GPU", choose_device(settings.device).type == "cpu"),
+            ("the species' --name", not name),
+        )
+        if missing
+    ]
+    modes = {"input enhancement": guidance.enhance, "refinement": guidance.refine}
+    if lacks and (left_out := [stage for stage, mode in modes.items() if mode == "auto"]):
+        log.info(
+            "no diffusion %s without %s; `artic3d refine` runs anywhere", " or ".join(left_out), " and ".join(lacks)
+        )
+    enhancing, refining = (mode == "always" or (mode == "auto" and not lacks) for mode in modes.values())
+    if not (enhancing or refining):
+        return None, False, False
+    prior = load_prior(name, settings)
+    if enhancing:
+        prior.announce("Input enhancement", enhancement_passes(photos, guidance.enhancement))
+    if refining:
+        prior.announce("Refinement", refinement_passes(photos, guidance.novel_view))
+    return prior, enhancing, refining
+
+
+def refine_into(draft: Draft, photos: Iterable[int], prior: LatentDiffusion, settings: Settings) -> None:
+    """Each refinement starts from the unrefined animal. A rejected one leaves whatever was there."""
+    run = draft.preview().unrefined
+    for n in photos:
+        animal, options = run.animals[n], settings.guidance.novel_view
+        result = refine_animal(
+            animal,
+            run.texture(n),
+            run.observations,
+            n,
+            run.photo(n),
+            prior,
+            draft.manifest["name"],
+            options,
+            settings.seed,
+        )
+        record = {
+            "accepted": result.accepted,
+            "iou": result.iou,
+            "colour_error": result.colour_error,
+            "settings": asdict(options),
+        }
+        if not result.accepted:
+            log.warning("the refinement of %s fits its photo worse, and is rejected", animal.id)
+        draft.put_refinement(n, record, (result.vertices, result.colours) if result.accepted else None)
+
+
+def refine_run(run: Run, photos: list[int], name: str | None, settings: Settings) -> Run:
+    prior = load_prior(name, settings)
+    with Draft.of(run.folder) as draft:
+        draft.inherit()
+        draft.manifest["name"] = name
+        prior.announce(
+            f"Refining {len(photos)} of {len(run.ids)}", refinement_passes(len(photos), settings.guidance.novel_view)
+        )
+        refine_into(draft, photos, prior, settings)
+        return publish(draft, photos)
+
+
+def guided_frames(rig: Rig, clip: Clip, texture: Tensor, name: str | None, settings: Settings) -> Iterator[Tensor]:
+    """A clip's frames, rendered at the prior's size, fine-tuned, and brought to the video's."""
+    prior, options = load_prior(name, settings), settings.guidance.tdass
+    stage = Stage(rig, clip, replace(settings.video, size=prior.size))
+    prior.announce(f"{len(stage)} frames", tdass_passes(len(stage), options))
+    views = [view_name(rig, pose, stage.camera) if options.view_prompts else None for pose in clip.rotations]
+    prompts = [prompt(str(name), view) for view in views[: len(stage)]]
+    frames = fine_tune(
+        torch.stack(list(stage.frames(texture))), stage.raster, clip.loops, prompts, prior, options, settings.seed
+    )
+    return (resized(frame, settings.video.size // 2 * 2) for frame in frames)
