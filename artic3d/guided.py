@@ -1,7 +1,7 @@
 """When and how the verbs use diffusion guidance."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 
 import torch
 from torch import Tensor
@@ -30,31 +30,29 @@ def load_prior(name: str | None, settings: Settings) -> LatentDiffusion:
     return LatentDiffusion(settings.guidance, choose_device(settings.device))
 
 
-def plan_guidance(name: str | None, photos: int, settings: Settings) -> tuple[LatentDiffusion | None, bool, bool]:
-    """The prior, loaded before the long work so that it cannot fail after; and whether to enhance and to refine."""
+@dataclass(frozen=True)
+class Plan:
+    """What guidance a fit gets. The prior is loaded before the long work, so that it cannot fail after it."""
+
+    enhancer: LatentDiffusion | None
+    refiner: LatentDiffusion | None
+    left_out: str | None  # and why
+
+
+def plan_guidance(name: str | None, photos: int, settings: Settings) -> Plan:
     guidance = settings.guidance
-    lacks = [
-        what
-        for what, missing in (
-            ("a GPU", choose_device(settings.device).type == "cpu"),
-            ("the species' --name", not name),
-        )
-        if missing
-    ]
+    needs = {"a GPU": choose_device(settings.device).type != "cpu", "the species' --name": name}
+    lacks = " and ".join(what for what, present in needs.items() if not present)
     modes = {"input enhancement": guidance.enhance, "refinement": guidance.refine}
-    if lacks and (left_out := [stage for stage, mode in modes.items() if mode == "auto"]):
-        log.info(
-            "no diffusion %s without %s; `artic3d refine` runs anywhere", " or ".join(left_out), " and ".join(lacks)
-        )
+    dropped = " or ".join(stage for stage, mode in modes.items() if mode == "auto" and lacks)
     enhancing, refining = (mode == "always" or (mode == "auto" and not lacks) for mode in modes.values())
-    if not (enhancing or refining):
-        return None, False, False
-    prior = load_prior(name, settings)
-    if enhancing:
+    prior = load_prior(name, settings) if enhancing or refining else None
+    if prior and enhancing:
         prior.announce("Input enhancement", enhancement_passes(photos, guidance.enhancement))
-    if refining:
+    if prior and refining:
         prior.announce("Refinement", refinement_passes(photos, guidance.novel_view))
-    return prior, enhancing, refining
+    note = f"no diffusion {dropped} without {lacks}; `artic3d refine` runs anywhere" if dropped else None
+    return Plan(prior if enhancing else None, prior if refining else None, note)
 
 
 def refine_into(draft: Draft, photos: Iterable[int], prior: LatentDiffusion, settings: Settings) -> None:

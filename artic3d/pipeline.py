@@ -41,15 +41,15 @@ def fit_ensemble(ensemble: Ensemble, settings: Settings, out: Path, overwrite: b
         if not overwrite:
             draft.check_replaceable(digests, ensemble.skeleton_file)
         draft.manifest |= {"title": ensemble.title, "name": ensemble.name, "settings": asdict(settings)}
-        prior, enhancing, refining = plan_guidance(ensemble.name, len(ensemble.photos), settings)
+        plan = plan_guidance(ensemble.name, len(ensemble.photos), settings)
         masks_picture, skeleton_picture, shared_picture, skin_picture, _ = STAGES
 
         with draft.timed("masks"):
-            fingerprint = _fingerprint(ensemble, digests, settings, enhancing)
+            fingerprint = _fingerprint(ensemble, digests, settings, bool(plan.enhancer))
             recalled = draft.recall_observations(fingerprint)
             seen, skipped = recalled or observe(ensemble.photos, settings, device)
-            if prior and enhancing and not recalled:
-                seen, lost = enhance(ensemble.photos, seen, prior, str(ensemble.name), settings)
+            if plan.enhancer and not recalled:
+                seen, lost = enhance(ensemble.photos, seen, plan.enhancer, str(ensemble.name), settings)
                 skipped |= lost
             draft.put_observations(seen, skipped, fingerprint)
             draft.put(masks_picture, encode(pictures.perception_sheet(seen)))
@@ -90,9 +90,11 @@ def fit_ensemble(ensemble: Ensemble, settings: Settings, out: Path, overwrite: b
         with draft.timed("textures"):
             crops = [sharp_crop(photo, seen, n, settings) for n, photo in enumerate(photos)]
             paint(draft, animals, crops, seen, range(len(animals)), settings)
-        if prior and refining:
+        if plan.left_out:
+            log.info(plan.left_out)
+        if plan.refiner:
             with draft.timed("refinement"):
-                refine_into(draft, range(len(animals)), prior, settings)
+                refine_into(draft, range(len(animals)), plan.refiner, settings)
         return publish(draft)
 
 

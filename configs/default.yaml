@@ -32,7 +32,7 @@ fit:
     zoom: 0.3                   # the same, zoomed in on a part
     outline: 4.0                # vertices into the mask, and the mask's outline onto vertices
     semantic: 30.0              # two-way Chamfer distance in position and features
-    ground: 0.3                 # feet on one plane, and nothing below it
+    ground: 0.3                 # feet on one plane and around the weight; nothing below it
     camera: 0.004               # level cameras with a usual lens
     pose: 0.003                 # joints near rest
     symmetry: 0.001             # twin limbs in like poses
@@ -52,7 +52,7 @@ fit:
     trial: {steps: 24, free: [camera, joints], rate: [0.05, 0.015], size: 64, weights: {zoom: 0}}
     shared: {steps: 80, free: [camera, joints, proportions, bones, parts], rate: [0.04, 0.015], size: 96, learn_features: true}
     skin: {steps: 72, free: [camera, joints, proportions, bones, skin], rate: [0.025, 0.01], size: 152, learn_features: true, weights: {silhouette: 1, zoom: 1, semantic: 15}}
-    own: {steps: 60, free: [camera, joints, proportions, detail], rate: [0.025, 0.005], size: 152, learn_features: true, weights: {silhouette: 1, zoom: 1, semantic: 20, laplacian: 2}}
+    own: {steps: 60, free: [camera, joints, proportions, detail], rate: [0.025, 0.005], size: 152, learn_features: true, weights: {silhouette: 1, zoom: 1, semantic: 20, laplacian: 2, ground: 1}}
     newcomer: {steps: 48, free: [camera, joints, space], rate: [0.04, 0.015], size: 96}
 
 texture:

@@ -14,7 +14,7 @@ fit:
   weights: {ground: 0}
   schedule:
     shared: {steps: 250, rate: [0.01, 0.01], size: 256}
-    own: {steps: 500, rate: [0.01, 0.01], size: 512}
+    own: {steps: 500, rate: [0.01, 0.01], size: 512, weights: {ground: 0}}
 guidance:
   enhance: always
   refine: always

@@ -25,13 +25,15 @@ def gap(fit, other):
 
 
 def test_the_demo_is_recovered_in_3d(run, ensemble):
-    errors = []
-    for animal in run.animals[:7]:
-        truth, ours = np.load(ensemble / "meshes" / f"{animal.id}.npz"), animal.in_photo().numpy()
+    def error(ours, truth):
         true = truth["vertices"]
-        ours[:, 2] += true[:, 2].mean() - ours[:, 2].mean()
-        errors.append(50 * (KDTree(true).query(ours)[0].mean() + KDTree(ours).query(true)[0].mean()) / truth["length"])
-    assert np.mean(errors) < 3 and min(animal.iou for animal in run.animals) > 0.75
+        ours = ours + (0, 0, true[:, 2].mean() - ours[:, 2].mean())
+        return 50 * (KDTree(true).query(ours)[0].mean() + KDTree(ours).query(true)[0].mean()) / truth["length"]
+
+    truths = [np.load(ensemble / "meshes" / f"0{n}.npz") for n in range(8)]
+    fitted = np.median([error(animal.in_photo().numpy(), truth) for animal, truth in zip(run.animals, truths)])
+    cut_out = np.median([error(truth["vertices"] * (1, 1, 0), truth) for truth in truths])
+    assert fitted < 0.75 * cut_out and min(animal.iou for animal in run.animals) > 0.75
 
 
 def test_a_disturbed_pose_comes_back(run, targets):

@@ -32,7 +32,7 @@ def test_the_report_works_from_disk_after_a_move(run, tmp_path):
         assert "broken.jpg cannot be read" in driver.find_element("id", "skipped").text
         driver.find_elements("class name", "card")[-1].click()
         until(
-            driver, f"viewer.loaded && viewer.model && viewer.originalGltfJson.nodes[0].name === {json.dumps(ODD_NAME)}"
+            driver, f"viewer.dataset.shown === '7' && viewer.originalGltfJson.nodes[0].name === {json.dumps(ODD_NAME)}"
         )
         assert (
             driver.find_element("id", "shown").text

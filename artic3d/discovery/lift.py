@@ -78,7 +78,7 @@ def _leg(branch: Branch, nodes: np.ndarray, spine: np.ndarray) -> np.ndarray:
     hip[3] = np.clip(1.4 * line[0, 3], 0.25 * socket[3], 0.55 * socket[3])
     line = resample(np.concatenate([hip[None], line]), SAMPLES)
     line[-SAMPLES // 4 :, 3] = np.median(line[-SAMPLES // 4 :, 3])  # the axis runs into a corner of the foot
-    line[:, 0] = max(0.45 * socket[3], 1.15 * np.median(line[SAMPLES // 2 :, 3]))
+    line[:, 0] = max(0.5 * socket[3], 1.15 * np.median(line[SAMPLES // 2 :, 3]))
     return line
 
 

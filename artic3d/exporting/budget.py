@@ -75,10 +75,13 @@ def _coarsen(rig: Rig, triangles: int) -> tuple[np.ndarray, np.ndarray, np.ndarr
     rim = rig.surface.mirror[: len(vertices)].numpy() == np.arange(len(vertices))
     vertices[:, 0] = np.where(rim, 0, vertices[:, 0].clip(1e-4))
     capsules = Capsules(rig.starts.numpy(), rig.ends.numpy(), np.array([bone.radii for bone in rig.skeleton.bones]))
-    aim = float(triangles)
-    for _ in range(12):
+    aim, tries = float(triangles), []
+    for _ in range(8):
         half = remesh(vertices, faces, edge_lengths(vertices, faces, capsules, rig.skeleton, aim))
-        if 2 * len(half[1]) <= triangles:
-            return mirrored(*half)
-        aim *= 0.97 * triangles / (2 * len(half[1]))
-    raise Artic3dError(f"this animal's limbs need at least {2 * len(half[1])} triangles")
+        tries.append((2 * len(half[1]), half))
+        if 0.92 * triangles <= tries[-1][0] <= triangles:
+            break
+        aim *= (0.96 * triangles / tries[-1][0]) ** 0.8
+    if within := [entry for entry in tries if entry[0] <= triangles]:
+        return mirrored(*max(within, key=lambda entry: entry[0])[1])
+    raise Artic3dError(f"this animal's limbs need at least {min(count for count, _ in tries)} triangles")

@@ -15,6 +15,7 @@ from artic3d.model.pose import Poses
 
 SOLE = 0.01  # the softness of "lowest", in the model's units
 LIFT = 0.07  # a foot this much above the ground is as likely to be lifted as to be misplaced
+FOOTING = 0.1  # how far inside its feet a standing animal keeps its weight
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,13 @@ class Ground:
     contact: Tensor  # (M, legs) from 0 to 1; all 0 for an animal that is left free
     clearance: Tensor  # (M, legs) of each foot above the plane
     depth: Tensor  # (M, K) of the given vertices below it
+    stance: Tensor  # (M, legs, 2): each foot's x and z from under the centre of mass
 
 
 def find_ground(model: Model, posed: Posed, poses: Poses, vertices: Tensor, masks: Tensor) -> Ground:
-    up = poses.camera_from_model()[:, :, 1:2]
-    heights = (posed.camera.index_select(2, vertices) * up).sum(1)
-    on_foot = model.surface.part[vertices] == vertices.new_tensor([leg[-1] for leg in model.skeleton.legs])[:, None]
+    points = poses.camera_from_model().mT @ posed.camera.index_select(2, vertices)
+    heights, parts = points[:, 1], model.surface.part[vertices]
+    on_foot = parts == vertices.new_tensor([leg[-1] for leg in model.skeleton.legs])[:, None]
     sole = (-heights.detach()[:, None] / SOLE - 1e3 * ~on_foot).softmax(2)
     feet = (sole * heights[:, None]).sum(2)
     with torch.no_grad():
@@ -41,7 +43,12 @@ def find_ground(model: Model, posed: Posed, poses: Poses, vertices: Tensor, mask
         hanging = (level[:, None] - heights > 2 * LIFT).any(1)
         contact = contact * ~hanging[:, None]
     height = (contact * feet).sum(1) / contact.sum(1).clamp_min(1e-6)
-    return Ground(height, contact, feet - height[:, None], (height[:, None] - heights).relu())
+    # A patch of a part's surface holds a volume in proportion to the part's radius.
+    radii = heights.new_tensor(
+        [sum(bone.radii) * (1 if bone.role == "body" else 0.4) for bone in model.skeleton.bones]
+    )[parts]
+    stance = sole @ points[:, ::2].mT - (points[:, ::2] @ (radii / radii.sum()))[:, None]
+    return Ground(height, contact, feet - height[:, None], (height[:, None] - heights).relu(), stance)
 
 
 def plane_loss(ground: Ground) -> Tensor:
@@ -52,3 +59,11 @@ def plane_loss(ground: Ground) -> Tensor:
 
 def below_loss(ground: Ground) -> Tensor:
     return 10 * (ground.depth / LIFT).square().mean(1) * (ground.contact > 0).any(1)
+
+
+def balance_loss(ground: Ground) -> Tensor:
+    """(M,). With three or more feet down, they should reach past the centre of mass in every direction."""
+    angles = torch.arange(8, device=ground.stance.device) * torch.pi / 4
+    reach = ground.stance @ torch.stack([angles.cos(), angles.sin()]) - (ground.contact < 0.3)[..., None].float()
+    short = ((FOOTING - reach.amax(1)) / FOOTING).relu().square()
+    return (short / (1 + short)).mean(1) * ((ground.contact >= 0.3).sum(1) >= 3)

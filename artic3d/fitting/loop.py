@@ -10,7 +10,7 @@ from artic3d.config import Phase, Weights
 from artic3d.errors import Artic3dError
 from artic3d.fitting import losses
 from artic3d.fitting.features import Matches, VertexFeatures, facing_camera, match_contour, match_tokens
-from artic3d.fitting.ground import below_loss, find_ground, plane_loss
+from artic3d.fitting.ground import balance_loss, below_loss, find_ground, plane_loss
 from artic3d.fitting.targets import Targets
 from artic3d.model.animal import Model, Posed
 from artic3d.model.pose import Poses
@@ -103,7 +103,7 @@ class Objective:
 
         def grounded() -> Tensor:
             ground = find_ground(model, posed, poses, self.vertices, self.masks)
-            return plane_loss(ground) + below_loss(ground)
+            return plane_loss(ground) + below_loss(ground) + balance_loss(ground)
 
         # A photo that matches badly has a bad mask more often than an odd animal, so its shape is held tighter.
         doubt = 1 + 15 * (1 - 2 * trust(self.tokens.cost)).relu() ** 2 if self.own else 1

@@ -83,6 +83,9 @@ def bones(shape: Shape) -> Tensor:
     """Whatever is thin and often misplaced would rather shrink away, so ears and horns are held to their size."""
     sizes = shape.length.square() + 0.3 * shape.girth.square().sum(1) + 0.5 * shape.socket.square().sum(1)
     turns = 0.3 * shape.turn.square().sum(1) + shape.turn[:, 0].square()
+    # Legs that are mixed up in some photos would drift to the midline, where the mix-up costs nothing.
+    legs = shape.length.new_tensor([bone.role == "leg" for bone in shape.skeleton.half])
+    turns = turns + 25 * legs * (shape.turn[:, 0].square() + shape.socket[:, 0].square())
     return (sizes * (1 + 40 * _slight(shape)) + turns + 3 * shape.width.square()).sum()
 
 

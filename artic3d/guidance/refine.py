@@ -21,7 +21,7 @@ from artic3d.render.shading import as_bytes, over, resized, shrink, textured
 from artic3d.texture.paint import Texture
 
 ELEVATIONS = (math.radians(-15), math.radians(30))
-SAMPLES = 2
+SAMPLES, OWN_SIZE = 2, 192
 IOU_NOISE, COLOUR_NOISE = 0.003, 0.5 / 255  # changes too small to call worse
 
 
@@ -57,7 +57,7 @@ class _Workpiece:
 
     def __init__(self, animal: Animal, texture: Texture, prior: Prior, trust: float) -> None:
         device, rig = prior.device, animal.rig
-        self.size, self.surface = prior.size, rig.surface.to(device)
+        self.surface = rig.surface.to(device)
         self.rest, self.transforms = rig.vertices.to(device), rig.transforms(animal.rotations[None]).to(device)
         self.original = texture.colours.to(device) / 255
         self.freedom = 1 - trust * (texture.confidence.to(device)[..., None] / 255) ** 3
@@ -74,10 +74,8 @@ class _Workpiece:
     def posed(self) -> Tensor:
         return skin(self.vertices().T[None], self.surface.weight_table, self.transforms)[0].T
 
-    def render(self, posed: Tensor, colours: Tensor, camera: Camera) -> tuple[Tensor, Raster]:
-        raster = Raster.of(
-            SAMPLES * camera.to(posed.device).pixels(posed)[None], self.surface.faces, SAMPLES * self.size
-        )
+    def render(self, posed: Tensor, colours: Tensor, camera: Camera, size: int) -> tuple[Tensor, Raster]:
+        raster = Raster.of(SAMPLES * camera.to(posed.device).pixels(posed)[None], self.surface.faces, SAMPLES * size)
         return shrink(textured(raster, self.surface.uvs, colours), SAMPLES)[0], raster
 
 
@@ -95,12 +93,14 @@ def refine_animal(
     """`crop` is the sharp crop of the animal's photo, which is row `n` of the observations."""
     generator, size, device = torch.Generator().manual_seed(seed), prior.size, prior.device
     piece = _Workpiece(animal, texture, prior, settings.trust)
-    own_camera, photo = animal.camera.into(animal.crop, size), resized(crop / 255, size).to(device)
-    masks = resized(torch.stack([seen.masks[n], seen.known[n]], 2), SAMPLES * size).permute(2, 0, 1)[None].to(device)
+    own_camera, photo = animal.camera.into(animal.crop, OWN_SIZE), resized(crop / 255, OWN_SIZE).to(device)
+    masks = (
+        resized(torch.stack([seen.masks[n], seen.known[n]], 2), SAMPLES * OWN_SIZE).permute(2, 0, 1)[None].to(device)
+    )
     inside = (F.avg_pool2d(masks[:, 0], SAMPLES)[0, ..., None] > 0.99).float()
 
     def own_view(posed: Tensor, colours: Tensor) -> tuple[Tensor, Tensor, float]:
-        image, raster = piece.render(posed, colours, own_camera)
+        image, raster = piece.render(posed, colours, own_camera, OWN_SIZE)
         both = inside * (image[..., 3:].detach() > 0.99)
         ours, theirs = (raster.fragments.face >= 0) & (masks[:, 1] > 0.5), masks[:, 0] > 0.5
         colour = (both * (image[..., :3] - photo).square()).sum() / (3 * both.sum() + 1)
@@ -129,7 +129,7 @@ def refine_animal(
             posed: Tensor, colours: Tensor, cameras: list[Camera] = cameras, backgrounds: Tensor = backgrounds
         ) -> Tensor:
             return torch.stack(
-                [over(piece.render(posed, colours, c)[0], b.to(device)) for c, b in zip(cameras, backgrounds)]
+                [over(piece.render(posed, colours, c, size)[0], b.to(device)) for c, b in zip(cameras, backgrounds)]
             )
 
         if settings.method == "dass":

@@ -1,0 +1,222 @@
+import csv
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+import torch
+import trimesh
+from conftest import SHARED, judge, real_set
+from scipy.io import savemat
+
+import artic3d
+from artic3d import Artic3dError
+from artic3d.data.annotations import Annotation, read_annotations
+from artic3d.data.ensemble import load_ensemble
+from artic3d.evaluation.scans import Nearest, bite_distances
+from artic3d.evaluation.scores import Entry, score
+from artic3d.evaluation.stability import tilt_after_drop
+from artic3d.evaluation.surface import PhotoMesh
+from artic3d.model.rig import Animal, pitched
+from artic3d.synthetic.ensemble import write_demo
+
+
+def sheet(left, width):
+    """A flat rectangle, 100 high, with a vertex at each corner only."""
+    corners = torch.tensor([[left, 0.0, 0], [left, 100, 0], [left + width, 0, 0], [left + width, 100, 0]])
+    return PhotoMesh(corners, torch.tensor([[0, 1, 2], [2, 1, 3]]), (300, 100))
+
+
+def by_hand(protocol, second_mesh=True):
+    first = Annotation("a", {"nose": (10.5, 10.5), "tail": (90.5, 90.5), "ear": (10.5, 90.5)}, (0, 0, 100, 100))
+    second = Annotation("b", {"nose": (112.5, 10.5), "tail": (182.5, 90.5)}, (100, 0, 200, 100))
+    third = Annotation("c", {"nose": (200.5, 0.5), "ear": (200.5, 99.5), "tail": (299.5, 99.5)}, (200, 0, 300, 100))
+    entries = [
+        Entry("a", first, sheet(0, 100)),
+        Entry("b", second, sheet(100, 100) if second_mesh else None),
+        Entry("c", third, sheet(200, 100)),
+    ]
+    return score(entries, None, protocol, None)[0]
+
+
+def test_the_box_protocol_by_hand():
+    # Each way, a-b is off by 2 and 8; a-c by 14.1, 13.5 and 12.7; b-c by 15.6 and 19.2. The box is 100.
+    result = by_hand("box")
+    assert (result["pck10"], result["pck05"]) == (round(400 / 14, 1), round(200 / 14, 1))
+    assert result["per_keypoint"]["nose"] == {"pck10": 33.3, "pck05": 33.3} and result["per_photo"]["c"]["pck10"] == 0
+    assert result["baselines"]["same_place"] == {"pck10": 28.6, "pck05": 14.3} and result["box_iou"] == 1
+    assert by_hand("box", second_mesh=False)["pck10"] == 0 and by_hand("box", second_mesh=False)["reconstructed"] == 2
+
+
+@pytest.mark.parametrize(
+    ("protocol", "pck10", "pck05"), [("lassie", 33.3, 33.3), ("artic3d", 66.7, 33.3), ("pascal", 66.7, 33.3)]
+)
+def test_the_papers_protocols_by_hand(protocol, pck10, pck05):
+    # Every keypoint goes to a corner. That misses a's by 14.8, 13.4 and 14.2, b's by 16.3 and 19.9, and c's by 0.7.
+    # A tenth of the base is 12 for a and b in lassie, 16 in artic3d and 15 in pascal. Each target has two pairs.
+    result = by_hand(protocol)
+    assert (result["pck10"], result["pck05"]) == (pck10, pck05) and "times" in result["threshold_base"]
+
+
+def test_reprojection_by_hand():
+    # The masks' areas are 6,400, so the limit is 12: only the third nose lies that near its corner.
+    mask = np.zeros((100, 300), bool)
+    mask[:80, :80] = True
+    points = [{"nose": (10.5, 10.5)}, {"nose": (112.5, 10.5)}, {"nose": (200.5, 0.5)}]
+    entries = [Entry(str(n), Annotation("", p, None, mask), sheet(100 * n, 100)) for n, p in enumerate(points)]
+    result = score(entries, None, "box", None)[0]
+    assert result["reprojection_pck15"] == 33.3 and result["per_photo"]["0"]["iou"] == 0.64
+
+
+def test_a_known_similarity_gives_no_3d_error_and_a_fatter_animal_does(giraffe):
+    true = trimesh.Trimesh(giraffe.vertices, giraffe.surface.faces, process=False)
+    moved = true.copy().apply_transform(
+        trimesh.transformations.compose_matrix((37,) * 3, angles=(0.4, 2, -1), translate=(5, 60, 9))
+    )
+    marks = true.vertices[::300] + np.random.default_rng(0).normal(0, 0.03, true.vertices[::300].shape)
+    assert max(bite_distances(Nearest(moved), Nearest(true), moved.vertices[::300], marks)) < 2e-4
+    fatter = trimesh.Trimesh(true.vertices + 0.01 * true.vertex_normals, true.faces, process=False)
+    # Scaling takes up some of the 0.01, but cannot thin the legs and the body alike.
+    assert all(0.004 < d < 0.01 for d in bite_distances(Nearest(fatter), Nearest(true), fatter.vertices[::300], marks))
+
+
+def test_a_run_its_meshes_and_the_independent_scorer_agree(run, ensemble, tmp_path):
+    copy = artic3d.open_run(shutil.copytree(run.folder, tmp_path / "run"))
+    truth = json.loads((ensemble / "truth.json").read_text())
+    (tmp_path / "truth.json").write_text(json.dumps(truth | {"annotations": truth["annotations"][:7]}))
+    ours = artic3d.evaluate(copy, tmp_path / "truth.json", scans=ensemble / "meshes")
+    assert ours["pck10"] > 70 and ours["pck05"] > ours["baselines"]["same_place"]["pck05"] + 20
+    assert ours["baselines"]["dino_nearest_neighbour"]["pck10"] > 40 and ours["scan_to_mesh"] < ours["error3d"]
+    assert "transfers.jpg" in (copy.folder / "report/evaluation.js").read_text()
+    artic3d.export(run, tmp_path / "npz", "npz")
+    assert artic3d.evaluate(tmp_path / "npz", tmp_path / "truth.json")["pck05"] == ours["pck05"]
+    if (scorer := SHARED.parent / "tools" / "score.py").exists():
+        (tmp_path / "meshes").symlink_to(ensemble / "meshes")
+        theirs = json.loads(subprocess.check_output([sys.executable, scorer, tmp_path, tmp_path / "npz"]))
+        for key, tolerance in {"pck10": 1, "pck05": 1, "iou": 0.01, "box_iou": 0.01, "error3d": 0.05}.items():
+            assert ours[key] == pytest.approx(theirs[key], abs=tolerance)
+
+
+def test_lassie_and_e_lassie_files_give_keypoints_and_boxes(photos, tmp_path):
+    items = [{"x": 20, "y": 30.0, "keypointlabels": ["Left eye"]}, {"x": 60, "y": 50, "keypointlabels": ["Tail top"]}]
+    for name, id, text in (
+        ("zebra", "00", json.dumps(items)),
+        ("zebra_occ", "01", repr([{"value": item} for item in items])),
+    ):
+        (photos / f"{id}.jpg").rename(photos / f"input_{id}.jpg")
+        with (tmp_path / f"{name}.csv").open("w", encoding="utf-8-sig", newline="") as file:
+            csv.writer(file).writerows([["ID", "kps"], [], [id, text], ["", ""]])
+    files = [tmp_path / "zebra.csv", tmp_path / "zebra_occ.csv"]
+    for note in read_annotations(files).values():
+        assert note.in_pixels((200, 100)).keypoints == {"Left eye": (40, 30), "Tail top": (120, 50)}
+    assert [photo.box for photo in load_ensemble(photos, boxes=files).photos][2:] == [
+        pytest.approx((56, 56, 392, 392))
+    ] * 2
+    files[0].write_text("id,kps\n1,[]\n2,oops\n")
+    with pytest.raises(Artic3dError, match=r"zebra\.csv.*line 3"):
+        read_annotations(files)
+
+
+def test_pascal_keypoints_come_from_part_masks(tmp_path):
+    def part(name, rows, columns):
+        mask = np.zeros((50, 60), np.uint8)
+        mask[rows, columns] = 1
+        return name, mask
+
+    parts = [
+        part("leye", slice(4, 6), slice(10, 14)),
+        part("tail", slice(20, 40), slice(50, 52)),
+        part("lflleg", slice(30, 48), slice(20, 24)),
+        part("muzzle", slice(10, 19), slice(2, 4)),
+    ]
+    horse = ("horse", sum(mask for _, mask in parts), np.array(parts, [("part_name", "O"), ("mask", "O")]))
+    savemat(
+        tmp_path / "x.mat",
+        {"anno": {"imname": "x", "objects": np.array([horse], [("class", "O"), ("mask", "O"), ("parts", "O")])}},
+    )
+    note = read_annotations([tmp_path])["x.jpg"]
+    assert note.keypoints == {
+        "leye": (12, 5),
+        "tail": (51, 20.5),
+        "lflleg": (22, 47.5),
+        "muzzle": (3, 16.5),
+    } and note.box == (2, 4, 52, 48)
+
+
+def test_animal_pose_has_corners_for_boxes(tmp_path):
+    note = {"image_id": 1, "category_id": 1, "bbox": [10, 20, 50, 60], "keypoints": [[12, 22, 1], [0, 0, 0]]}
+    (tmp_path / "k.json").write_text(
+        json.dumps(
+            {
+                "images": {"1": "a.jpg"},
+                "annotations": [note],
+                "categories": [{"id": 1, "name": "cow", "keypoints": ["eye", "ear"]}],
+            }
+        )
+    )
+    assert read_annotations([tmp_path / "k.json"]) == {
+        "a.jpg": Annotation("a.jpg", {"eye": (12, 22)}, (10, 20, 50, 60))
+    }
+
+
+@pytest.mark.parametrize(
+    ("path", "count"),
+    [("ap10k/test_ap10k.json", 2), ("pascal-part", 2), ("stanfordextra/StanfordExtra_sample.json", 25)],
+)
+def test_real_files(path, count):
+    notes = read_annotations([real_set("formats") / path]).values()
+    assert len(notes) == count
+    for note in notes:
+        points = np.array(list(note.keypoints.values()))
+        assert (
+            len(points) > 4
+            and ((points >= np.array(note.box[:2]) - 25) & (points <= np.array(note.box[2:]) + 25)).all()
+        )
+        assert note.mask() is None or note.mask().shape == note.size[::-1]
+
+
+def test_transfer_lands_on_the_true_point_and_flags_hidden_ones(run, ensemble):
+    truth = [
+        np.reshape(note["keypoints"], (-1, 3))
+        for note in json.loads((ensemble / "truth.json").read_text())["annotations"]
+    ]
+    shown = truth[0][:, 2] > 0
+    carried = artic3d.transfer(run, "00.jpg", None, truth[0][shown, :2])
+    assert len(carried) == 7
+    for id in ("02", "03"):
+        found, true = np.array(carried[id]), truth[int(id)][shown]
+        assert (
+            np.median(np.linalg.norm(found[:, :2] - true[:, :2], axis=1)) < 20
+            and (found[:, 2] == (true[:, 2] == 0)).mean() > 0.6
+        )
+    with pytest.raises(Artic3dError, match="not on the animal"):
+        artic3d.transfer(run, "00", "01", [(1, 1)])
+
+
+def test_an_animal_stands_on_four_feet_and_falls_without_two(giraffe):
+    judge(find_spec("pybullet"), "pybullet")
+    standing = Animal("", giraffe, giraffe.at_rest()[0], None, None, 1)
+    rearing = standing.rotations.clone()
+    rearing[[giraffe.skeleton.index[f"front_leg_1.{side}"] for side in "LR"]] = pitched(torch.tensor(1.5))
+    assert tilt_after_drop(standing) < 5 and tilt_after_drop(replace(standing, rotations=rearing)) > 30
+
+
+def test_added_photos_fit_well_and_leave_the_rest_untouched(run, tmp_path):
+    new, copy = write_demo(tmp_path / "new", 2, seed=5).parent / "photos", shutil.copytree(run.folder, tmp_path / "run")
+    after = artic3d.add(copy, [new / "00.jpg", new / "01.jpg", new / "00.jpg"])
+    assert after.ids == [*run.ids, "00-2", "01-2"] and min(animal.iou for animal in after.animals[-2:]) > 0.8
+    assert [float(animal.camera.rotation[0, 2].sign()) for animal in after.animals[-2:]] == [1, -1]
+    for name in ("glb/03.glb", "textures/03.jpg", "skeleton.json"):
+        assert (copy / name).read_bytes() == (run.folder / name).read_bytes()
+    assert torch.equal(after.animals[3].in_photo(), run.animals[3].in_photo()) and (copy / "glb/01-2.glb").exists()
+    fit = after.fit()
+    assert torch.allclose(
+        fit.model.pose(fit.model.shape(fit.poses.photo, True), fit.poses).pixels(99)[-1, :, :2],
+        after.animals[-1].in_crop(99)[:, :2],
+        atol=0.01,
+    )
+    assert artic3d.add(copy, new).ids == after.ids
