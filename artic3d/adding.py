@@ -41,7 +41,8 @@ def add_photos(folder: Path, paths: list[Path], settings: Settings) -> Run:
                 fit, seen, costs.cpu(), torch.tensor([r["cost"] for r in records])
             )
             sources = {r["id"]: r for r in records} | {
-                p.id: {"file": p.name, "sha256": file_digest(p.path), "cost": c} for p, c in zip(photos, costs.tolist())
+                p.id: {"file": p.name, "sha256": file_digest(p.path), "cost": c, "added": True}
+                for p, c in zip(photos, costs.tolist())
             }
             everything = _both(run.observations, seen)
             draft.put_observations(

@@ -74,6 +74,12 @@ class Draft:
         before = {photo["sha256"] for photo in self.previous.get("photos", [])}
         if 2 * len(before & set(photos.values())) < len(before):
             raise Artic3dError(f"{self.home} holds a run of other photos; choose another --out, or pass --overwrite")
+        if added := {p["sha256"] for p in self.previous.get("photos", []) if p.get("added")} - set(photos.values()):
+            raise Artic3dError(
+                f"{self.home} holds {len(added)} added photos that this fit lacks; choose another --out, or pass --overwrite"
+            )
+        if any(name.startswith("refined/") for name in self.previous.get("files", {})):
+            raise Artic3dError(f"{self.home} holds refined animals; choose another --out, or pass --overwrite")
         self._check_unchanged(skeleton_file)
 
     def inherit(self) -> None:

@@ -27,5 +27,8 @@ photo = torch.nn.functional.interpolate(run.photo(n).permute(2, 0, 1)[None] / 25
 colours = animal.rig.surface.weight_table.T @ pictures.bone_colours(run.skeleton)
 tiles = [photo, over(shade(animal.in_crop(SIZE)[None], animal.rig.surface.faces, colours, SIZE)[0], 0.5 + photo / 2)]
 walk = MOTIONS["walk"](Performer.of(animal.rig, animal.rotations, run.animals))
-tiles += [next(Stage(animal.rig, walk, VideoSettings(SIZE, azimuth, 10)).frames(texture)) for azimuth in (50, -115)]
+tiles += [
+    next(Stage(animal.rig, walk, VideoSettings(size=SIZE, azimuth=azimuth, elevation=10)).frames(texture))
+    for azimuth in (50, -115)
+]
 Image.fromarray(pictures.sheet(tiles).numpy()).save(Path(sys.argv[2]), quality=90)

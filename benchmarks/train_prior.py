@@ -36,7 +36,7 @@ def renders(random):
     for n in range(BODIES):
         name = NAMES[n % len(NAMES)]
         rig = build(random_breed(name, random), 3500)
-        atlas, poses = Atlas(rig.surface, 192), [random_pose(rig, random) for _ in range(POSES)]
+        atlas, poses = Atlas(rig.surface, 192), [random_pose(rig, random)[1] for _ in range(POSES)]
         for _ in range(COATS):
             texture = coat(rig, atlas, random_breed(name, random, rig), random)
             for _ in range(VIEWS):

@@ -22,14 +22,14 @@ def picture(points, middle, surface, texture, turn, tilt, size, relief):
 
 
 def colour_errors(animal, texture, rig, shot):
-    """Mean absolute error in 8-bit levels, where both have a surface: in the photo's view, and in unseen ones."""
+    """RMS error in 8-bit levels, where both have a surface: in the photo's view, and in unseen ones."""
     true, size = shot.camera.with_depth(shot.vertices), len(shot.image)
     errors = []
     for turn, tilt in [(0, 0), *UNSEEN]:
         ours = picture(animal.in_photo(), true.mean(0), animal.rig.surface, texture / 255, turn, tilt, size, 0)
         theirs = picture(true, true.mean(0), rig.surface, shot.texture, turn, tilt, size, 0.8)
         both = (ours[..., 3] * theirs[..., 3]) > 0
-        errors.append(255 * float((ours - theirs)[both, :3].abs().mean()))
+        errors.append(255 * float((ours - theirs)[both, :3].square().mean().sqrt()))
     return errors[0], np.mean(errors[1:])
 
 

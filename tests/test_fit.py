@@ -27,7 +27,7 @@ def gap(fit, other):
 def test_the_demo_is_recovered_in_3d(run, ensemble):
     def error(ours, truth):
         true = truth["vertices"]
-        ours = ours + (0, 0, true[:, 2].mean() - ours[:, 2].mean())
+        ours = ours + (true - ours.mean(0)).mean(0) * (0, 0, 1)
         return 50 * (KDTree(true).query(ours)[0].mean() + KDTree(ours).query(true)[0].mean()) / truth["length"]
 
     truths = [np.load(ensemble / "meshes" / f"0{n}.npz") for n in range(8)]

@@ -43,7 +43,7 @@ class Annotation:
 
     def keypoint_box(self) -> Box:
         points = np.array(list(self.keypoints.values()))
-        left, top, right, bottom = *points.min(0).tolist(), *points.max(0).tolist()
+        left, top, right, bottom = np.append(points.min(0), points.max(0)).tolist()
         return left, top, right, bottom
 
     def mask(self) -> np.ndarray | None:
@@ -189,7 +189,7 @@ def _pascal(path: Path) -> Iterator[tuple[str, Annotation]]:
                 if name.endswith(ending):
                     keypoints[name] = (float(point[0]), float(point[1]))
         pixels = np.concatenate(list(parts.values()))
-        left, top_edge, right, bottom_edge = *(pixels.min(0) - 0.5).tolist(), *(pixels.max(0) + 0.5).tolist()
+        left, top_edge, right, bottom_edge = np.append(pixels.min(0) - 0.5, pixels.max(0) + 0.5).tolist()
         yield (
             getattr(thing, "class"),
             Annotation(

@@ -36,11 +36,7 @@ def read_scan(folder: Path, stem: str, note: Annotation) -> Scan | None:
             view, arrays = PhotoMesh.read(path, note.size or (1, 1)), np.load(path)
             mesh = trimesh.Trimesh(view.vertices, view.faces, process=False)
             if "length" in arrays:
-                points = (
-                    view.under(np.array(list(note.keypoints.values()))).on(view.vertices).numpy()
-                    if note.keypoints
-                    else []
-                )
+                points = view.under(np.reshape(list(note.keypoints.values()), (-1, 2))).on(view.vertices).numpy()
                 return Scan(mesh, float(arrays["length"]), dict(zip(note.keypoints, points)), True)
         else:
             mesh = trimesh.load_mesh(path, process=False)

@@ -117,7 +117,7 @@ def score(
 
 def _of_one_photo(entry: Entry, scans: Path | None) -> dict[str, float]:
     note, mesh = entry.note, entry.mesh if entry.mesh and entry.mesh.mask.any() else None
-    row = {}
+    row: dict[str, float] = {}
     if (true := note.mask()) is not None:
         row |= {"iou": 0.0, "area": float(true.sum())}
         if mesh:

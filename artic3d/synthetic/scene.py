@@ -21,30 +21,32 @@ from artic3d.texture.views import ramp
 class Shot:
     image: Tensor  # (H, W, 3) from 0 to 1
     mask: Tensor  # (H, W) bool
+    rotations: Tensor  # (B, 3, 3)
     vertices: Tensor  # (V, 3), posed
     camera: Camera
     texture: Tensor  # (S, S, 3)
 
 
-def random_pose(rig: Rig, random: np.random.Generator) -> Tensor:
-    """(V, 3): somewhere in a walk, with the neck and the tail turned."""
+def random_pose(rig: Rig, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+    """Rotations and vertices, somewhere in a walk, with the neck and the tail turned."""
     turns = torch.zeros(len(rig.skeleton), 3)
     for role, spread in (("head", (0.09, 0.1, 0.03)), ("tail", (0.15, 0, 0.15))):
         bones = [b for b, bone in enumerate(rig.skeleton.bones) if bone.role == role and bone.name != "muzzle"]
         turns[bones] = torch.tensor(random.normal(0, spread) + random.normal(0, spread, (len(bones), 3)) / 2).float()
-    return walk(rig, roma.rotvec_to_rotmat(turns)).vertices(rig)[random.integers(FRAMES)]
+    clip, frame = walk(rig, roma.rotvec_to_rotmat(turns)), random.integers(FRAMES)
+    return clip.rotations[frame], clip.vertices(rig)[frame]
 
 
 def photograph(rig: Rig, texture: Tensor, azimuth: float, size: tuple[int, int], random: np.random.Generator) -> Shot:
     width, height = size
-    vertices = random_pose(rig, random)
+    rotations, vertices = random_pose(rig, random)
     camera = Camera.framing(vertices, azimuth, random.uniform(0.0, 0.11), size, random.uniform(0.74, 0.88))
     raster = Raster.of(2 * camera.pixels(vertices)[None], rig.surface.faces, 2 * height, 2 * width)
     animal = shrink(textured(raster, rig.surface.uvs, texture, relief=0.8), 2)[0]
     darkness = shadow(camera.pixels(flattened(vertices[None], rig.floor)), rig.surface.faces, height, width)[0]
     image = over(animal, _savanna(camera, rig.floor, size, random) * (1 - 0.4 * darkness))
     grain = torch.tensor(random.normal(0, 0.008, image.shape), dtype=torch.float32)
-    return Shot((image + grain).clamp(0, 1), animal[..., 3] >= 0.5, vertices, camera, texture)
+    return Shot((image + grain).clamp(0, 1), animal[..., 3] >= 0.5, rotations, vertices, camera, texture)
 
 
 def _noise(places: Tensor, random: np.random.Generator, octaves: int = 4) -> Tensor:

@@ -1,6 +1,6 @@
 """A whole texture for each animal: from its photo, then its other side, then the ensemble's other photos."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from artic3d.render.raster import Raster
 from artic3d.render.shading import as_bytes, sample, uv_image
 from artic3d.skin.remesh import adjacency
 from artic3d.texture.atlas import Atlas
-from artic3d.texture.views import View, ramp
+from artic3d.texture.views import View, on_face, ramp
 
 DONORS = 3
 DARK = 0.06  # added before colours are divided, so that black does not blow up
@@ -43,9 +43,12 @@ class Painter:
         direct, continued = self.views[n]
         layers = [(direct, OWN), (direct.mirrored(self.twins), MIRRORED)]
         layers += [(continued, CONTINUED), (continued.mirrored(self.twins), CONTINUED)]
+        welcome = self._away_from_the_face(n)
         for donor in self._donors(n):
             theirs = self.views[donor][0]
-            layers += [(theirs, BORROWED), (theirs.mirrored(self.twins), BORROWED)]
+            layers += [
+                (replace(side, trust=side.trust * welcome), BORROWED) for side in (theirs, theirs.mirrored(self.twins))
+            ]
 
         # Each layer shows through what those before it leave open. Its broad colour is matched to theirs where
         # they overlap, and that correction spreads smoothly from there, so no seam shows.
@@ -71,6 +74,13 @@ class Painter:
 
     def _both_sides(self, view: View) -> Tensor:
         return torch.where((view.trust >= view.trust[self.twins])[:, None], view.tone, view.tone[self.twins])
+
+    def _away_from_the_face(self, n: int) -> Tensor:
+        """Eyes lie a little differently in every photo, so one borrowed right beside the face would be a third."""
+        rig, near = self.animals[n].rig, self.trust[n, :, None]
+        for _ in range(5):
+            near = rig.surface.neighbour_mean(near)
+        return 1 - ramp(near[:, 0], 0.1, 0.25) * on_face(rig)
 
     def _donors(self, n: int) -> list[int]:
         """The photos that show most of what is still missing, of animals with a like coat."""

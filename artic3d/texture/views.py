@@ -9,7 +9,7 @@ from scipy import ndimage, sparse
 from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 
-from artic3d.model.rig import Animal
+from artic3d.model.rig import Animal, Rig
 from artic3d.render.raster import Raster
 from artic3d.render.shading import sample, vertex_normals
 
@@ -32,6 +32,11 @@ class View:
 def ramp(values: Tensor, low: float, high: float) -> Tensor:
     share = ((values - low) / (high - low)).clamp(0, 1)
     return share * share * (3 - 2 * share)
+
+
+def on_face(rig: Rig) -> Tensor:
+    """(V,). A coat's pattern may be repeated or borrowed freely; eyes may not."""
+    return torch.tensor([bone.name in ("head", "muzzle") for bone in rig.skeleton.bones])[rig.surface.part]
 
 
 def views_of(animal: Animal, photo: Tensor, mask: Tensor) -> tuple[View, View]:
@@ -64,10 +69,7 @@ def views_of(animal: Animal, photo: Tensor, mask: Tensor) -> tuple[View, View]:
     reflected = places[source] + inwards * distance[:, None]
     for _ in range(3):
         reflected = torch.where(distance[:, None] > 0, surface.neighbour_mean(reflected), places)
-    patterned = torch.tensor(
-        [bone.name not in ("head", "muzzle") for bone in animal.rig.skeleton.bones]
-    )  # no second eye
-    weight = (1 - ramp(distance, 0.6 * REACH, REACH)) * patterned[surface.part] * (facing[source] < 0.8)
+    weight = (1 - ramp(distance, 0.6 * REACH, REACH)) * ~on_face(animal.rig) * (facing[source] < 0.8)
     return view(places, trust), view(
         reflected, weight * on_animal(reflected) * clear[source] * (distance > 0).maximum(trust < 1)
     )
