@@ -76,7 +76,7 @@ class Draft:
             raise Artic3dError(f"{self.home} holds a run of other photos; choose another --out, or pass --overwrite")
         if added := {p["sha256"] for p in self.previous.get("photos", []) if p.get("added")} - set(photos.values()):
             raise Artic3dError(
-                f"{self.home} holds {len(added)} added photos that this fit lacks; choose another --out, or pass --overwrite"
+                f"{self.home} holds {len(added)} added photos; choose another --out, or pass --overwrite"
             )
         if any(name.startswith("refined/") for name in self.previous.get("files", {})):
             raise Artic3dError(f"{self.home} holds refined animals; choose another --out, or pass --overwrite")
@@ -90,6 +90,11 @@ class Draft:
             if (self.home / name).is_file():
                 write(self.folder / name, (self.home / name).read_bytes())
                 self.written[name] = written
+
+    def amend(self, files: dict[str, bytes | str]) -> None:
+        """Change a few files of the finished run that nothing else depends on."""
+        written = {name: digest(write(self.home / name, content).read_bytes()) for name, content in files.items()}
+        write(self.home / RUN_MARKER, json.dumps(self.previous | {"files": self.previous["files"] | written}, indent=1))
 
     def _check_unchanged(self, skeleton_file: Path | None) -> None:
         for name, written in self.previous.get("files", {}).items():

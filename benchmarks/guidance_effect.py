@@ -23,7 +23,7 @@ from artic3d.animation.motions import MOTIONS, Performer
 from artic3d.animation.video import Stage
 from artic3d.config import VideoSettings, load_settings
 from artic3d.data.annotations import Annotation
-from artic3d.data.crops import Crop
+from artic3d.data.crops import Crop, box_of
 from artic3d.data.photos import find_photos
 from artic3d.evaluation.scans import Scan, errors_3d
 from artic3d.evaluation.surface import PhotoMesh
@@ -36,7 +36,6 @@ from artic3d.guidance.tdass import fine_tune
 from artic3d.model.rig import Animal
 from artic3d.model.shape import Shape
 from artic3d.model.surface import rigid_parts
-from artic3d.perception.locate import box_of
 from artic3d.perception.observe import observe
 from artic3d.render.flow import surface_flow
 from artic3d.render.shading import as_bytes

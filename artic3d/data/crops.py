@@ -6,6 +6,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from PIL import Image
+from scipy import ndimage
 from torch import Tensor
 
 from artic3d.data.photos import Box
@@ -60,3 +61,10 @@ class Crop:
     def known(self, pixels: int) -> np.ndarray:
         """The cells of the grid that the photo shows."""
         return self.covered((0, 0, self.width, self.height), pixels)
+
+
+def box_of(mask: np.ndarray, size: tuple[float, float]) -> Box:
+    """The box of a mask that spans an image of this width and height."""
+    rows, columns = ndimage.find_objects(mask.astype(np.uint8))[0]
+    x, y = size[0] / mask.shape[1], size[1] / mask.shape[0]
+    return columns.start * x, rows.start * y, columns.stop * x, rows.stop * y

@@ -15,6 +15,7 @@ from artic3d.evaluation.surface import PhotoMesh
 
 SUFFIXES = (".npz", ".ply", ".obj", ".glb", ".stl")
 SAMPLES, ALIGNING_SAMPLES, MEASURING_SAMPLES, ALIGNING_STEPS = 20_000, 500, 2500, 12
+LARGEST_STEP = 0.04  # in radians and log scale: a mesh that grew without bound would pass near any scan
 MISSING = 25.0  # percent of the animal's length, for a photo that was not reconstructed
 
 
@@ -96,6 +97,7 @@ def bite_distances(ours: Nearest, true: Nearest, our_marks: np.ndarray, true_mar
         rows = np.column_stack([np.cross(points - centre, normals), normals, ((nearest - centre) * normals).sum(1)])
         weights = (np.abs(gaps) + 0.1 * np.abs(gaps).mean() + 1e-12) ** -0.5
         step = np.linalg.lstsq(rows * weights[:, None], gaps * weights, rcond=1e-8)[0]
+        step *= min(1, LARGEST_STEP / np.linalg.norm(step[[0, 1, 2, 6]]).clip(1e-12))
         change = np.eye(4)
         change[:3, :3] = np.exp(step[6]) * Rotation.from_rotvec(step[:3]).as_matrix()
         change[:3, 3] = centre + step[3:6] - change[:3, :3] @ centre

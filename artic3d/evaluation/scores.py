@@ -10,6 +10,7 @@ from PIL import Image
 
 from artic3d.config import load_settings
 from artic3d.data.annotations import Annotation, read_annotations
+from artic3d.data.crops import box_of
 from artic3d.data.hints import match_names
 from artic3d.data.photos import Photo, find_photos, upright_size
 from artic3d.devices import choose_device
@@ -17,7 +18,6 @@ from artic3d.errors import Artic3dError
 from artic3d.evaluation.keypoints import PROTOCOLS, Keypoints
 from artic3d.evaluation.scans import errors_3d, read_scan
 from artic3d.evaluation.surface import PhotoMesh
-from artic3d.perception.locate import box_of
 from artic3d.perception.observations import Observations
 from artic3d.progress import log, track
 from artic3d.run import Run

@@ -11,12 +11,11 @@ from scipy import ndimage
 from torch import Tensor
 
 from artic3d.config import EnhancementSettings, Settings
-from artic3d.data.crops import Crop
+from artic3d.data.crops import Crop, box_of
 from artic3d.data.photos import Photo, read_rgb
 from artic3d.files import encode, write
 from artic3d.guidance.dass import dass, prompt
 from artic3d.guidance.prior import Passes, Prior
-from artic3d.perception.locate import box_of
 from artic3d.perception.masks import main_body
 from artic3d.perception.observations import Observations
 from artic3d.perception.observe import observe

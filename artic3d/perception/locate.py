@@ -10,6 +10,7 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
+from artic3d.data.crops import box_of
 from artic3d.data.photos import Box
 from artic3d.errors import Artic3dError
 from artic3d.perception.dino import Dino, Embedding
@@ -66,10 +67,3 @@ def salient_box(logits: Tensor, saliency: Tensor, size: tuple[int, int]) -> Box 
     if not count:
         return None
     return box_of(labels == 1 + np.argmax(ndimage.sum(saliency.numpy(), labels, range(1, count + 1))), size)
-
-
-def box_of(mask: np.ndarray, size: tuple[float, float]) -> Box:
-    """The box of a mask that spans an image of this width and height."""
-    rows, columns = ndimage.find_objects(mask.astype(np.uint8))[0]
-    x, y = size[0] / mask.shape[1], size[1] / mask.shape[0]
-    return columns.start * x, rows.start * y, columns.stop * x, rows.stop * y

@@ -11,13 +11,13 @@ from sklearn.decomposition import PCA
 from torch import Tensor
 
 from artic3d.config import Settings
-from artic3d.data.crops import Crop
+from artic3d.data.crops import Crop, box_of
 from artic3d.data.hints import given_mask
 from artic3d.data.photos import Box, Photo, read_rgb, upright_size
 from artic3d.errors import Artic3dError
 from artic3d.perception.crf import pydensecrf_crf, torch_crf
 from artic3d.perception.dino import Dino, Embedding
-from artic3d.perception.locate import box_of, embed_whole, learn_probe, probe, salient_box
+from artic3d.perception.locate import embed_whole, learn_probe, probe, salient_box
 from artic3d.perception.masks import CloseUp, segment
 from artic3d.perception.observations import Observations
 from artic3d.progress import log, track

@@ -73,9 +73,6 @@ def transfers(run: Run, ids: list[str], truth: Keypoints, carried: np.ndarray) -
 
 
 def add_to_report(run: Run, scores: dict[str, Any], picture: Tensor | None) -> None:
+    script = f"evaluated({json.dumps(as_text(scores))}, {json.dumps(picture is not None and PICTURE)});\n"
     with Draft.of(run.folder) as draft:
-        draft.inherit()
-        if picture is not None:
-            draft.put(PICTURE, encode(picture))
-        draft.put(SCRIPT, f"evaluated({json.dumps(as_text(scores))}, {json.dumps(picture is not None and PICTURE)});\n")
-        draft.finish()
+        draft.amend({SCRIPT: script} if picture is None else {PICTURE: encode(picture), SCRIPT: script})

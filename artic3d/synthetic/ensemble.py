@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from artic3d.data.crops import box_of
 from artic3d.files import encode, write
 from artic3d.model.rig import Rig
 from artic3d.model.sampling import farthest_first
-from artic3d.perception.locate import box_of
 from artic3d.progress import track
 from artic3d.render.raster import Raster
 from artic3d.render.shading import as_bytes
