@@ -99,7 +99,9 @@ def refinement(name, work, prior, settings):
     if not (work / name / "report.html").exists():
         for n, shot in enumerate(truths):
             write(work / f"{name}-photos" / f"{n}.jpg", encode(as_bytes(shot.image)))
-        artic3d.fit(work / f"{name}-photos", work / name, config="fast", settings=FIT)
+            write(work / f"{name}-masks" / f"{n}.png", encode(as_bytes(shot.mask.float()), "PNG"))
+        # With true masks, what is left to improve is what the photos do not show.
+        artic3d.fit(work / f"{name}-photos", work / name, masks=work / f"{name}-masks", config="fast", settings=FIT)
     run, options = artic3d.open_run(work / name), settings.guidance.novel_view
 
     def measure(animal, colours, shot):

@@ -79,7 +79,19 @@ def train(parameters, loss, seconds, rate, name):
     print(f"{name}: {len(recent)} steps, final loss {np.mean(recent[-50:]):.4f}", flush=True)
 
 
-def main(folder, minutes=20):
+def tune_decoder(vae, images, seconds):
+    """Crops have other statistics than whole images, which shifts the colours that the decoder's norms give."""
+
+    def reconstruction():
+        batch = on_backgrounds(images[torch.randint(len(images), (2,))])
+        with torch.no_grad():
+            latents = vae.encode(batch).latent_dist.mean
+        return F.mse_loss(vae.decode(latents + 0.05 * torch.randn_like(latents)).sample, batch)
+
+    train([*vae.decoder.parameters(), *vae.post_quant_conv.parameters()], reconstruction, seconds, 2e-3, "decoder")
+
+
+def main(folder, minutes=23):
     torch.manual_seed(0)
     begin = time.perf_counter()
     end = begin + 60 * float(minutes)
@@ -109,7 +121,8 @@ def main(folder, minutes=20):
         predicted = unet(scheduler.add_noise(latents[rows], noise, times), times, context).sample
         return F.mse_loss(predicted, scheduler.get_velocity(latents[rows], noise, times))
 
-    train([*unet.parameters(), *text.parameters()], denoising, end - time.perf_counter() - 3, 2e-3, "denoiser")
+    train([*unet.parameters(), *text.parameters()], denoising, 0.9 * (end - time.perf_counter()), 2e-3, "denoiser")
+    tune_decoder(vae, images, end - time.perf_counter() - 3)
     save(parts, folder)
     print(
         f"{len(images)} renders; {(time.perf_counter() - begin) / 60:.1f} minutes on {torch.get_num_threads()} threads"

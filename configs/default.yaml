@@ -80,7 +80,7 @@ guidance:
     refreshes: 3                # of the pool
     steps: 10                   # of Adam on each pool
     weight: 10.0                # against the colour error in the photo
-    trust: 1.0                  # how firmly texels of high confidence are held; 0 frees them all
+    trust: 1.0                  # how firmly confident texels and the coat's hues are held; 0 frees them
     view_prompts: true
     texture_rate: 0.02
     shape_rate: 0.0005

@@ -166,11 +166,11 @@ def test_views_are_named_by_where_the_head_points(giraffe):
 
 
 def test_guidance_paints_unseen_texels_and_moves_the_shape_but_spares_what_the_photo_shows(run):
-    texture, prior = run.texture(0), Exact(torch.tensor([0.0, 0, 1]).expand(1, 64, 64, 3), ["giraffe"])
+    texture, prior = run.texture(0), Exact(torch.zeros(1, 64, 64, 3), ["giraffe"])
     options = replace(load_settings().guidance.novel_view, views=4, refreshes=1, steps=10)
     result = refine_animal(run.animals[0], texture, run.observations, 0, run.photo(0), prior, "giraffe", options, 0)
-    bluer = result.colours[..., 2].float() - texture.colours[..., 2]
-    assert bluer[texture.confidence < 110].mean() > 10 > 1 > bluer[texture.confidence > 252].abs().mean()
+    darker = texture.colours[..., 0].float() - result.colours[..., 0]
+    assert darker[texture.confidence < 110].mean() > 10 > 1 > darker[texture.confidence > 252].abs().mean()
     moved = result.vertices - run.animals[0].rig.vertices
     assert moved.abs().max() > 1e-3
     assert torch.allclose(moved[run.species.surface.mirror] * torch.tensor([-1, 1, 1]), moved, atol=1e-5)

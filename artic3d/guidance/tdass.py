@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.config import TdassSettings
@@ -54,4 +55,10 @@ def fine_tune(
             pulls = [(settings.temporal * flow.valid, flow.warp(change[others])) for others, flow in neighbours]
             change = (target + sum(w * warped for w, warped in pulls)) / (1 + sum(w for w, _ in pulls))
         latents = base + change.permute(0, 3, 1, 2)
-    return decoded(prior, frames, start, latents, settings.dass.keep_detail)
+    result = decoded(prior, frames, start, latents, settings.dass.keep_detail)
+    if not settings.dass.keep_detail:
+        return result
+    # The prior has nothing to add to the stage, so the change fades out just past the animal's outline.
+    reach = 2 * (prior.size // 64) + 1
+    near = F.max_pool2d(torch.cat([raster(k).mask() for k in range(count)]), reach, 1, reach // 2)
+    return torch.lerp(frames, result, F.avg_pool2d(near, reach, 1, reach // 2)[..., None])
