@@ -47,17 +47,28 @@ def fit(
 
 
 def demo(
-    out: Place = "outputs/demo", *, photos: int = 16, config: Place = "default", settings: Sequence[str] = ()
+    out: Place = "outputs/demo",
+    *,
+    photos: int = 16,
+    config: Place = "default",
+    settings: Sequence[str] = (),
+    overwrite: bool = False,
 ) -> Run:
     """Render photos of a procedural giraffe into `out/ensemble`, beside their 3D truth, and fit them."""
     from artic3d.synthetic.ensemble import write_demo
 
     seed = load_settings(config, settings).seed
     with Draft.of(Path(out)) as draft:
-        if "photos" in draft.previous and not (draft.home / "ensemble" / "giraffe.yaml").is_file():
+        if "photos" in draft.previous and not overwrite and not (draft.home / "ensemble" / "giraffe.yaml").is_file():
             raise Artic3dError(f"{out} holds a run of other photos; choose another --out")
         ensemble = write_demo(draft.home / "ensemble", photos, seed)
-    return fit(ensemble, out, config=config, settings=[*settings, "guidance.enhance=never", "guidance.refine=never"])
+    return fit(
+        ensemble,
+        out,
+        config=config,
+        settings=[*settings, "guidance.enhance=never", "guidance.refine=never"],
+        overwrite=overwrite,
+    )
 
 
 def refine(

@@ -23,6 +23,7 @@ Words = Annotated[list[str] | None, typer.Argument(metavar="[key=value ...]", he
 Config = Annotated[str, typer.Option(metavar="PRESET|FILE", help="default, fast, paper, or a YAML file of settings.")]
 RunConfig = Annotated[str | None, typer.Option(metavar="PRESET|FILE", help="In place of the run's own settings.")]
 Photos = Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this photo; may be repeated.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a run of other photos, or one that was changed.")]
 Species = Annotated[str | None, typer.Option(help="The species, for titles and for the diffusion model's prompt.")]
 
 
@@ -32,9 +33,10 @@ def demo(
     out: Annotated[Path, typer.Option(metavar="RUN", help="The run's folder.")] = Path("outputs/demo"),
     photos: Annotated[int, typer.Option(min=3, help="How many photos to render.")] = 16,
     config: Config = "default",
+    overwrite: Overwrite = False,
 ) -> None:
     """Render photos of a procedural giraffe, and fit them."""
-    print(artic3d.demo(out, photos=photos, config=config, settings=settings or ()).report)
+    print(artic3d.demo(out, photos=photos, config=config, settings=settings or (), overwrite=overwrite).report)
 
 
 @app.command()
@@ -52,9 +54,7 @@ def fit(
         str | None, typer.Option(metavar="PHOTO", help="The side view to take the skeleton from.")
     ] = None,
     config: Config = "default",
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace a run of other photos, or one with edited files.")
-    ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Reconstruct a rigged, textured animal for each photo."""
     hints = {"name": name, "boxes": boxes, "masks": masks, "skeleton": skeleton, "reference": reference}

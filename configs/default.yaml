@@ -1,5 +1,5 @@
 seed: 0
-device: auto                    # auto, cpu, cuda, cuda:1 or mps
+device: auto                    # auto, cpu, cuda or cuda:1
 
 features:
   model: facebook/dinov2-small  # a DINO or DINOv2 checkpoint: a hub id or a folder

@@ -1,7 +1,10 @@
 import json
 import logging
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import diffusers
 import imageio_ffmpeg
@@ -295,3 +298,19 @@ def test_the_paper_preset_has_the_supplements_numbers():
     ]
     assert paper.fit.rounds * paper.fit.schedule.shared.steps == 1000 and paper.fit.schedule.own.steps == 500
     assert paper.guidance.tdass.refreshes * paper.guidance.tdass.steps == 300
+
+
+def test_the_papers_table_runs_the_paper_preset_on_the_data_that_is_there(tiny, photos, ensemble, tmp_path):
+    root = Path(__file__).parents[1]
+    folder = shutil.copytree(
+        root / "ensembles", tmp_path / "ensembles", ignore=shutil.ignore_patterns("lassie", "pascal-part")
+    )
+    (folder / "giraffe.yaml").write_text(
+        json.dumps({"name": "giraffe", "photos": str(photos), "annotations": str(ensemble / "truth.json")})
+    )
+    words = [*BRIEF, *SHORT, f"guidance.model={tiny}", "features.model=facebook/dinov2-small"]
+    command = [sys.executable, root / "benchmarks" / "paper_table.py", *words, "--ensembles", folder, "--rows", "dass"]
+    row = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()[2].split(" | ")
+    assert row[1] == "no data (38.8)" and float(row[2].removesuffix(" (56.1)")) > 10
+    run = artic3d.open_run(tmp_path / "outputs" / "table" / "dass" / "giraffe")
+    assert len(run.species.surface) == 2562 * len(run.skeleton) and run.observations.features.shape[-1] == 20

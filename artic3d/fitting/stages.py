@@ -126,7 +126,7 @@ def with_skeleton(fit: Fit, skeleton: Skeleton, targets: Targets, settings: Sett
     usual[..., 0] = (joints[..., 0] + joints[:, skeleton.twins, 0]).median(0).values / 2
     before = new_model(skeleton, targets, settings)
     transforms = before.transforms(before.shape(), usual)
-    model = new_model(skeleton.moved(transforms[0].double().cpu().numpy()), targets, settings)
+    model = new_model(skeleton.moved(transforms[0].cpu().double().numpy()), targets, settings)
     places = skin(fit.model.surface.vertices(fit.model.shape()), fit.model.surface.weight_table, transforms[:, old])[
         0
     ].T

@@ -62,7 +62,7 @@ class _Workpiece:
         self.original = texture.colours.to(device) / 255
         self.freedom = 1 - trust * (texture.confidence.to(device)[..., None] / 255) ** 3
         # Priors drift in hue. Changes are scaled along the axes of the coat's own colours, so a zebra stays grey.
-        shown = self.original.flatten(0, 1)[:: 7][texture.confidence.flatten()[::7] >= texture.confidence.max() // 2]
+        shown = self.original.flatten(0, 1)[::7][texture.confidence.flatten()[::7] >= texture.confidence.max() // 2]
         variances, axes = torch.linalg.eigh(shown.T.cov() + 1e-6 * torch.eye(3, device=device))
         self.palette = (axes * (variances / variances[-1]).clamp_min(0) ** (trust / 2)).T
         detail = min(len(self.original), SAMPLES * prior.size)

@@ -143,6 +143,7 @@ class Shape(nn.Module):
         """(B, P) about how deep (P, 3) points lie in each part, in its radii. Outside is negative."""
         surface = rest.points[0].mT
         normals = vertex_normals(surface, torch.tensor(sphere(self.subdivisions).faces, device=points.device))
+        surface = surface[:, : len(sphere(2).points)]  # a finer sphere starts with a coarser one, which is enough
         nearest = torch.cdist(points[None], surface).argmin(2)[..., None].expand(-1, -1, 3)
         offset = surface.gather(1, nearest) - points
         return (offset * normals.gather(1, nearest)).sum(2) / rest.radii[0].mean(1, keepdim=True)

@@ -47,7 +47,9 @@ def learn_probe(embeddings: list[Embedding], seed: int) -> dict[str, Tensor]:
     attention = np.log(np.array(ndimage.median(saliency, cluster, range(cluster.max() + 1))) + 1e-9)
     animal = attention > threshold_otsu(attention)
     # A horizon can draw some attention too, but it runs out of the picture at the sides, and an animal seldom does.
-    sides = torch.cat([F.pad(torch.zeros_like(e.saliency[:, 2:]), (1, 1), value=1.0).flatten()[::stride] for e in embeddings]).numpy()
+    sides = torch.cat(
+        [F.pad(torch.zeros_like(e.saliency[:, 2:]), (1, 1), value=1.0).flatten()[::stride] for e in embeddings]
+    ).numpy()
     at_sides = np.bincount(cluster, sides) / np.bincount(cluster) / sides.mean()
     animal &= (at_sides < 1) | (attention >= np.median(attention[animal] if animal.any() else 0))
     if animal.all() or not animal.any():
