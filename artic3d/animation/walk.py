@@ -52,8 +52,20 @@ def walk(rig: Rig, carriage: Tensor) -> Clip:
         forward = middle + stride / 2 + stride / duty * (swing * swing * (3 - 2 * swing) - own)
         lift = (math.pi * swing).sin().clamp_min(0) ** 1.5
         goal = torch.stack([rig.floor + 0.1 * length * lift - shifts[:, 1], forward], 1)
-        rotations[:, leg] = pitched(_reach(rig, leg, sole, goal, lift))
+        # A long foot rolls from heel to toe, so what touches is not always the sole. The goal makes up for its slip.
+        step, planted = stride / duty / FRAMES, (own < duty - 1 / FRAMES)[:-1]
+        for _ in range(3):
+            rotations[:, leg] = pitched(_reach(rig, leg, sole, goal, lift))
+            foot = _skinned(rig, rig.foot(leg), rig.transforms(rotations))
+            slip = (foot[:, 2].diff(dim=0).gather(1, foot[:-1, 1].argmin(1, keepdim=True))[:, 0] + step) * planted
+            if slip.abs().sum() < 0.03 * step * planted.sum():
+                break
+            goal[:, 1] -= ((own[:, None] > own[:-1]).float() @ slip) * (1 - swing)
     return Clip(rotations, shifts, loops=True, speed=stride / duty * FPS / FRAMES)
+
+
+def _skinned(rig: Rig, vertices: Tensor, transforms: Tensor) -> Tensor:
+    return skin(rig.vertices[vertices].T[None], rig.surface.weight_table[:, vertices], transforms)
 
 
 def _sole(rig: Rig, leg: list[int]) -> Tensor:
@@ -96,11 +108,7 @@ def _reach(rig: Rig, leg: list[int], sole: Tensor, goal: Tensor, lift: Tensor) -
     for step in range(SOLVER_STEPS):
         rotations[:, leg] = pitched(bends)
         transforms = rig.transforms(rotations)
-        points = skin(
-            rig.vertices[torch.cat([sole, foot])].T[None],
-            rig.surface.weight_table[:, torch.cat([sole, foot])],
-            transforms,
-        )
+        points = _skinned(rig, torch.cat([sole, foot]), transforms)
         tip = points[..., : len(sole)].mean(2)
         error = goal - torch.stack([points[:, 1].amin(1), tip[:, 2]], 1)
         joints = (transforms[:, leg, :, :3] @ rig.starts[leg, :, None])[..., 0] + transforms[:, leg, :, 3]

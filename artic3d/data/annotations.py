@@ -159,7 +159,10 @@ def _lassie(path: Path) -> Iterator[tuple[str, Annotation]]:
                 keypoints = {item["keypointlabels"][0]: (float(item["x"]), float(item["y"])) for item in items}
             except (ValueError, SyntaxError, KeyError, TypeError, AttributeError, IndexError) as error:
                 raise ValueError(f"line {rows.line_num}: kps is not a list of x, y and keypointlabels") from error
-            yield "", Annotation(f"{path.stem}/input_{row['id'].strip()}.png", keypoints, in_percent=True)
+            yield (
+                "",
+                Annotation(f"{path.stem}/input_{row['id'].strip().removesuffix('.0')}.png", keypoints, in_percent=True),
+            )
 
 
 def _pascal(path: Path) -> Iterator[tuple[str, Annotation]]:
