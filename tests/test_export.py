@@ -59,9 +59,9 @@ def test_an_obj_and_its_camera_reproduce_the_photo(run, ensemble, tmp_path):
     pixels = torch.tensor(through(json.loads(path.with_suffix(".camera.json").read_text()), mesh.vertices)).float()
     face = Raster.of(pixels[None], torch.tensor(mesh.faces), 560).fragments.face[0].numpy()
     assert KDTree(pixels[:, :2]).query(run.animals[-1].in_photo()[:, :2])[0].max() < 0.05
-    centres = pixels[mesh.faces[np.unique(face)[1:]], :2].mean(1).long()
+    centres = pixels[mesh.faces[face[face >= 0]], :2].mean(1).long()
     photo = np.array(Image.open(ensemble / "photos" / "07.jpg"))[centres[:, 1], centres[:, 0]]
-    assert np.median(np.abs(colours_at(mesh, mesh.visual.material.image)[np.unique(face)[1:]] - photo)) < 10
+    assert np.median(np.abs(colours_at(mesh, mesh.visual.material.image)[face[face >= 0]] - photo)) < 10
 
 
 def test_a_triangle_budget_keeps_the_shape_and_the_coat(run, light):

@@ -83,7 +83,7 @@ def test_the_demo_has_four_legs_a_jointed_neck_and_a_tail(run):
 
 @pytest.mark.parametrize(("name", "legs", "has"), [("penguin", 2, "other"), ("elephant", 4, "trunk_1")])
 def test_real_roles(name, legs, has):
-    settings, cpu = load_settings("fast"), torch.device("cpu")
+    settings, cpu = load_settings("default", ["skeleton.candidates=1"]), torch.device("cpu")
     seen, _ = observe(find_photos(real_set(name) / "photos"), settings, cpu)
     skeleton = choose_skeleton(seen, Targets.of(seen, cpu), {}, None, None, settings)[0].model.skeleton
     assert len(skeleton.legs) == legs and stands_head_forward(skeleton)

@@ -77,7 +77,7 @@ def _coarsen(rig: Rig, triangles: int) -> tuple[np.ndarray, np.ndarray, np.ndarr
     capsules = Capsules(rig.starts.numpy(), rig.ends.numpy(), np.array([bone.radii for bone in rig.skeleton.bones]))
     aim, tries = float(triangles), []
     for _ in range(8):
-        half = remesh(vertices, faces, edge_lengths(vertices, faces, capsules, rig.skeleton, aim))
+        half = remesh(vertices, faces, edge_lengths(vertices, faces, capsules, rig.skeleton, aim), slide=False)
         tries.append((2 * len(half[1]), half))
         if 0.92 * triangles <= tries[-1][0] <= triangles:
             break

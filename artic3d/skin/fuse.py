@@ -108,9 +108,13 @@ def edge_lengths(
         relative, girth = smooth @ relative, smooth @ girth
 
     def lengths(usual: float) -> np.ndarray:
-        return np.minimum(usual * relative, np.maximum(0.95 * girth, 0.16 * usual))
+        # Past 1.4 radii a limb has too few sides to keep its length, whatever the budget.
+        return np.minimum(usual * relative, np.clip(0.16 * usual, 0.95 * girth, 1.4 * girth))
 
-    return lengths(brentq(lambda usual: 2 * (areas / lengths(usual) ** 2).sum() / (3**0.5 / 4) - triangles, 1e-4, 1e2))
+    def excess(usual: float) -> float:
+        return 2 * (areas / lengths(usual) ** 2).sum() / (3**0.5 / 4) - triangles
+
+    return lengths(brentq(excess, 1e-4, 1e2) if excess(1e2) < 0 else 1e2)
 
 
 def _without_lumps(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:

@@ -50,8 +50,13 @@ def mirrored(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.nd
     return whole, np.concatenate([faces, twin[faces][:, ::-1]]), np.concatenate([twin, inner])
 
 
-def remesh(vertices: np.ndarray, faces: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Coarsen a fine half mesh until the edges near each vertex have about its size."""
+def remesh(
+    vertices: np.ndarray, faces: np.ndarray, sizes: np.ndarray, slide: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """Coarsen a fine half mesh until the edges near each vertex have about its size.
+
+    Without `slide`, vertices stay where they were: less even, but long edges cannot wear a tip away.
+    """
     normals = normals_of(*mirrored(vertices, faces)[:2])[: len(vertices)]
     fine, tree = vertices, KDTree(vertices)
     starts, ends = faces.ravel(), np.roll(faces, -1, 1).ravel()
@@ -61,10 +66,10 @@ def remesh(vertices: np.ndarray, faces: np.ndarray, sizes: np.ndarray) -> tuple[
     size, random = np.append(sizes, 0), np.random.default_rng(0)
     for step in range(ROUNDS):
         if step < ROUNDS - 6:
-            vertices, faces, size = _collapse(vertices, faces, size, random)
+            vertices, faces, size = _collapse(vertices, faces, size, random, slide)
         if step >= 6:
             faces = _flip(vertices, faces, random)
-        if step >= 6 and step % 2:
+        if slide and step >= 6 and step % 2:
             nearest = tree.query(vertices[:-1])[1]
             size = np.append(sizes[nearest], 0)
             vertices = _relax(vertices, faces, size, fine[nearest], normals[nearest])
@@ -89,7 +94,7 @@ def _winners(priority: np.ndarray, claims: np.ndarray, count: int, faces: np.nda
 
 
 def _collapse(
-    vertices: np.ndarray, faces: np.ndarray, size: np.ndarray, random: np.random.Generator
+    vertices: np.ndarray, faces: np.ndarray, size: np.ndarray, random: np.random.Generator, slide: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     count = len(vertices)
     a, b, c, d, _, _ = _wings(faces, count)
@@ -104,7 +109,10 @@ def _collapse(
     won = _winners(shortness + 0.2 * random.random(len(a)), np.stack([a, b]), count, open_faces)
     a, b = a[won], b[won]
     vertices, target = vertices.copy(), np.arange(count)
-    vertices[a], target[b] = (vertices[a] + vertices[b]) / 2, a
+    real = links[:-1, :-1]
+    prominence = np.linalg.norm(vertices[:-1] - real @ vertices[:-1] / real.sum(1)[:, None], axis=1)
+    share = 0.5 if slide else (prominence[b] > prominence[a])[:, None] * 1.0
+    vertices[a], target[b] = (1 - share) * vertices[a] + share * vertices[b], a
     faces = target[faces]
     kept, faces = np.unique(faces[(faces != np.roll(faces, 1, 1)).all(1)], return_inverse=True)
     return vertices[kept], faces.reshape(-1, 3), size[kept]
