@@ -187,10 +187,40 @@ def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(str(files("artic3d.configs"))).glob("*.yaml"))}
 
 
+class _NoRepeats(yaml.constructor.BaseConstructor):
+    """YAML readers let the last of two like keys win, and the first is then silently lost."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+class _Loader(yaml.SafeLoader, _NoRepeats):
+    pass
+
+
+class _TextLoader(_NoRepeats, yaml.BaseLoader):
+    pass
+
+
+def lowered(entries: dict[Any, Any], place: object, deep: bool = False) -> dict[Any, Any]:
+    """With its keys in lower case."""
+    result: dict[Any, Any] = {}
+    for key, value in entries.items():
+        if (name := str(key).strip().lower()) in result:
+            raise Artic3dError(f"{place}: {name} is given twice, in different letter cases")
+        result[name] = lowered(value, place, deep) if deep and isinstance(value, dict) else value
+    return result
+
+
 def read_yaml(path: Path, text: bool = False) -> dict[Any, Any]:
     """With `text`, every value stays as it was typed: a photo called 007 or "no" is not a number or a truth."""
     try:
-        content = yaml.load(path.read_bytes(), yaml.BaseLoader if text else yaml.SafeLoader)
+        content = yaml.load(path.read_bytes(), _TextLoader if text else _Loader)
     except OSError as error:
         raise Artic3dError(f"{path}: {error.strerror}") from error
     except yaml.YAMLError as error:
@@ -207,12 +237,17 @@ def load_settings(
     path = presets().get(str(config), Path(config))
     if not path.is_file():
         raise Artic3dError(f"{config} is neither a settings file nor a preset ({', '.join(presets())})")
-    layers = [read_yaml(presets()["default"]), read_yaml(path), stored or {}]
+    layers = [read_yaml(presets()["default"]), lowered(read_yaml(path), path, deep=True), stored or {}]
+    if str(config) not in presets():
+        try:
+            merge_settings(*layers[:2])
+        except Artic3dError as error:
+            raise Artic3dError(f"{path}: {error}") from error
     for word in overrides:
         if "=" not in word:
             raise Artic3dError(f"{word!r} is not a setting: write key=value")
         try:
-            layers.append(cast(dict, OmegaConf.to_container(OmegaConf.from_dotlist([word]))))
+            layers.append(lowered(cast(dict, OmegaConf.to_container(OmegaConf.from_dotlist([word]))), word, deep=True))
         except (yaml.YAMLError, OmegaConfBaseException) as error:
             raise Artic3dError(f"setting {word!r} cannot be read: {first_line(error)}") from error
     return merge_settings(*layers)

@@ -4,9 +4,9 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import roma
 import torch
 
+from artic3d.model.rotations import from_angles
 from artic3d.render.raster import Raster
 from artic3d.render.shading import textured
 
@@ -15,7 +15,7 @@ UNSEEN = [(turn, 0.15) for turn in (60, 120, 180, 240, 300)] + [(0, 0.9), (180, 
 
 def picture(points, middle, surface, texture, turn, tilt, size, relief):
     """`points` are in the frame of the npz export. Nothing is aligned but the mean depth."""
-    rotation = roma.euler_to_rotmat("yx", torch.tensor([math.radians(turn), tilt]))
+    rotation = from_angles(torch.tensor([math.radians(turn), tilt, 0]), (1, 0, 2))
     centred = points - torch.cat([middle[:2], points[:, 2].mean()[None]])
     moved = centred @ rotation.T + middle
     return textured(Raster.of(moved[None], surface.faces, size), surface.uvs, texture, relief)[0]

@@ -61,7 +61,7 @@ def test_reversing_depth_keeps_the_outline(run):
     fit = run.fit()
     poses = fit.poses[:]
     poses.angles[:, 1] = 0
-    a, b = (fit.model.pose(fit.model.shape(), p).camera for p in (poses, depth_reversed(poses, fit.model)))
+    a, b = (fit.model.pose(fit.model.shape(), p).camera() for p in (poses, depth_reversed(poses, fit.model)))
     assert torch.allclose(a * torch.tensor([1, 1, -1])[:, None], b[..., fit.model.surface.mirror], atol=2e-3)
 
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-import roma
 import torch
 import trimesh
 
 from artic3d.model.bacon import SHARED_LAYERS, PartMLPs
 from artic3d.model.blend import Blend
 from artic3d.model.camera import look
+from artic3d.model.rotations import from_vectors
 from artic3d.model.shape import Shape
 from artic3d.model.skinning import posed_from_rest, skin
 from artic3d.model.surface import rigid_parts
@@ -33,7 +33,7 @@ def test_azimuth_and_elevation():
 
 
 def test_kinematics_equal_a_plain_walk_down_the_tree(giraffe):
-    rotations = roma.random_rotmat((2, len(giraffe.skeleton)))
+    rotations = from_vectors(2 * torch.randn(2, len(giraffe.skeleton), 3))
     expected = []
     for bone, parent in enumerate(giraffe.skeleton.parents):
         local = torch.eye(4).repeat(2, 1, 1)

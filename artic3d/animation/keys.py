@@ -4,7 +4,6 @@ import math
 from pathlib import Path
 from typing import Any
 
-import roma
 import torch
 from torch import Tensor
 
@@ -13,6 +12,7 @@ from artic3d.animation.motions import Performer, between
 from artic3d.config import read_yaml
 from artic3d.errors import Artic3dError
 from artic3d.model.rig import Animal
+from artic3d.model.rotations import from_angles
 
 LONGEST = 120  # seconds
 
@@ -54,7 +54,7 @@ def _turned(base: Tensor, bones: Any, actor: Performer, place: str) -> Tensor:
         degrees = [_number(value) for value in degrees] if isinstance(degrees, list) else []
         if len(degrees) != 3 or None in degrees:
             raise Artic3dError(f"{place}: {name} needs [x, y, z] in degrees")
-        pose[bone] = roma.euler_to_rotmat("xyz", torch.tensor(degrees, dtype=torch.float32), degrees=True) @ pose[bone]
+        pose[bone] = from_angles(torch.tensor(degrees, dtype=torch.float32).deg2rad(), (0, 1, 2)) @ pose[bone]
     return pose
 
 

@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import roma
 import torch
 from torch import Tensor
 
 from artic3d.animation.clip import FPS, Clip, on_the_ground
 from artic3d.animation.walk import walk
 from artic3d.model.rig import Animal, Rig, pitched
+from artic3d.model.rotations import as_vectors, from_vectors
 
 TOUR_STOPS = 6
 
@@ -33,8 +33,8 @@ def between(rig: Rig, times: list[float], keys: Tensor) -> Clip:
     after = torch.searchsorted(stops, frames, right=True).clamp(max=len(times) - 1)
     before = (after - 1).clamp_min(0)
     share = ((frames - stops[before]) / (stops[after] - stops[before]).clamp_min(1e-6)).clamp(0, 1)
-    turns = roma.rotmat_to_rotvec(keys[:-1].mT @ keys[1:]) if len(keys) > 1 else torch.zeros_like(keys[..., 0])
-    rotations = keys[before] @ roma.rotvec_to_rotmat(turns[before] * (share * share * (3 - 2 * share))[:, None, None])
+    turns = as_vectors(keys[:-1].mT @ keys[1:]) if len(keys) > 1 else torch.zeros_like(keys[..., 0])
+    rotations = keys[before] @ from_vectors(turns[before] * (share * share * (3 - 2 * share))[:, None, None])
     return on_the_ground(rig, rotations, loops=len(keys) > 1 and torch.allclose(keys[0], keys[-1]))
 
 
@@ -61,7 +61,7 @@ def tour(actor: Performer) -> Clip:
 
 def turntable(actor: Performer) -> Clip:
     still, rig = photo(actor), actor.rig
-    turns = roma.rotvec_to_rotmat(torch.linspace(0, 2 * math.pi, 4 * FPS + 1)[:, None] * torch.tensor([0, 1.0, 0]))
+    turns = from_vectors(torch.linspace(0, 2 * math.pi, 4 * FPS + 1)[:, None] * torch.tensor([0, 1.0, 0]))
     rotations = actor.pose.repeat(len(turns), 1, 1, 1)
     rotations[:, 0] = turns @ actor.pose[0]
     arm = rig.starts[0] - sum(rig.posed(actor.pose[None])[0].aminmax(dim=0)) / 2  # it turns about its middle
@@ -78,7 +78,7 @@ def walk_on_the_spot(actor: Performer) -> Clip:
         poses[:, neck] = actor.ensemble[:, neck]
         heights = rig.transforms(poses)[:, neck[-1], 1] @ torch.cat([rig.starts[neck[-1]], torch.ones(1)])
         alert = poses[heights >= heights.median()]
-        carriage = pitched(roma.rotmat_to_rotvec(alert)[..., 0].mean(0))
+        carriage = pitched(as_vectors(alert)[..., 0].mean(0))
     return walk(rig, carriage)
 
 

@@ -2,12 +2,12 @@
 
 import math
 
-import roma
 import torch
 from torch import Tensor
 
 from artic3d.animation.clip import FPS, Clip
 from artic3d.model.rig import Rig, pitched
+from artic3d.model.rotations import from_vectors
 from artic3d.model.skinning import skin
 
 FRAMES = 36
@@ -86,7 +86,7 @@ def _sway(rig: Rig, phase: Tensor) -> Tensor:
             turns[:, b] = 0.09 * beat.sin()[:, None] * torch.linalg.cross(along, torch.tensor([1.0, 0, 0]))
         elif bone.role == "other":
             turns[:, b, 0] = 0.05 * (beat + math.pi * (bone.side < 0)).sin()
-    return roma.rotvec_to_rotmat(turns)
+    return from_vectors(turns)
 
 
 def _reach(rig: Rig, leg: list[int], sole: Tensor, goal: Tensor, lift: Tensor) -> Tensor:

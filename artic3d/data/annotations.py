@@ -14,7 +14,7 @@ from pycocotools import mask as coco_masks
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
-from artic3d.data.photos import Box
+from artic3d.data.photos import Box, parse_box
 from artic3d.errors import Artic3dError, first_line
 
 PASCAL_ANIMALS = ("bird", "cat", "cow", "dog", "horse", "sheep")
@@ -60,17 +60,6 @@ class Annotation:
     def area(self) -> float:
         left, top, right, bottom = self.box or (self.keypoint_box() if self.keypoints else (0, 0, 0, 0))
         return (right - left) * (bottom - top)
-
-
-def parse_box(values: Any, place: str) -> Box:
-    """From COCO's [x, y, width, height]."""
-    try:
-        x, y, width, height = map(float, values if isinstance(values, list) else [])
-    except (TypeError, ValueError) as error:
-        raise Artic3dError(f"{place}: a box is [x, y, width, height], not {values}") from error
-    if min(width, height) <= 0 or not math.isfinite(x + y + width + height):
-        raise Artic3dError(f"{place}: the box {values} has no area")
-    return x, y, x + width, y + height
 
 
 def read_annotations(

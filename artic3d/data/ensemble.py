@@ -6,10 +6,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from artic3d.config import read_yaml
-from artic3d.data.annotations import parse_box
-from artic3d.data.hints import check_hints, with_boxes, with_masks
-from artic3d.data.photos import FACINGS, Photo, find_photos, named
+from artic3d.config import lowered, read_yaml
+from artic3d.data.photos import FACINGS, Photo, as_photos, find_images, folded, named, parse_box
 from artic3d.errors import Artic3dError
 from artic3d.model.skeleton import Skeleton, read_skeleton
 
@@ -29,6 +27,7 @@ class Ensemble:
     name: str | None  # the species, if the user gave it
     photos: list[Photo]
     left_out: list[Photo]
+    copies: dict[str, str]  # the name of each file that repeats a photo, and that photo's
     skeleton: Skeleton | None = None
     skeleton_file: Path | None = None
     reference: str | None = None  # a photo's id
@@ -38,7 +37,7 @@ def describe(source: Path) -> dict[str, Any]:
     """What an ensemble's YAML says, with its paths made relative to here. A folder is an ensemble of its photos."""
     if source.suffix.lower() not in (".yaml", ".yml") or source.is_dir():
         return {"photos": source}
-    entries = {key: value for key, value in read_yaml(source, text=True).items() if value not in ("", "null", "~")}
+    entries = {key: value for key, value in lowered(read_yaml(source, text=True), source).items() if value not in ("", "null", "~")}
     if unknown := set(entries) - set(KEYS):
         raise Artic3dError(f"{source}: unknown key {unknown.pop()}; the keys are {', '.join(KEYS)}")
     if "photos" not in entries:
@@ -56,16 +55,16 @@ def as_paths(value: str | Path | Sequence[str | Path]) -> list[Path]:
     return [Path(item) for item in ([value] if isinstance(value, str | Path) else value)]
 
 
-def _only(photos: list[Photo], choice: str | list[str], source: Path) -> list[Photo]:
+def _only(photos: list[Path], choice: str | list[str], source: Path) -> list[Path]:
     """The photos that match a list of patterns, or those that a text file lists, one a line."""
     if isinstance(choice, str):
         try:
-            listed = {Path(line.strip()).stem for line in (source.parent / choice).read_text("utf-8-sig").splitlines()}
+            listed = {folded(Path(line.strip()).stem) for line in (source.parent / choice).read_text("utf-8-sig").splitlines()}
         except OSError as error:
             raise Artic3dError(f"{source}: only: {error.filename}: {error.strerror}") from error
-        kept = [photo for photo in photos if photo.path.stem in listed]
+        kept = [photo for photo in photos if folded(photo.stem) in listed]
     else:
-        kept = [photo for photo in photos if any(fnmatch(photo.name, pattern) for pattern in choice)]
+        kept = [photo for photo in photos if any(fnmatch(folded(photo.as_posix()), folded(pattern)) for pattern in choice)]
     if not kept:
         raise Artic3dError(f"{source}: `only` leaves no photo")
     return kept
@@ -74,16 +73,15 @@ def _only(photos: list[Photo], choice: str | list[str], source: Path) -> list[Ph
 def load_ensemble(source: Path, **options: Any) -> Ensemble:
     """Options that are not None take the place of the YAML's keys."""
     entries = describe(source) | {key: value for key, value in options.items() if value is not None}
-    photos = find_photos(entries["photos"])
-    if "masks" in entries:
-        folder = Path(entries["masks"])
-        if folder.resolve() == entries["photos"].resolve():
-            raise Artic3dError(f"the masks need a folder of their own, not {folder}")
-        if entries["photos"].resolve() in folder.resolve().parents:
-            photos = find_photos(entries["photos"], without=folder)
-        photos = with_masks(photos, folder)
-    if "only" in entries:
-        photos = _only(photos, entries["only"], source)
+    home, masks = entries["photos"], Path(entries["masks"]) if "masks" in entries else None
+    if masks and masks.resolve() == home.resolve():
+        raise Artic3dError(f"the masks need a folder of their own, not {masks}")
+    paths = find_images(home, without=masks if masks and home.resolve() in masks.resolve().parents else None)
+    photos, copies = as_photos(home, _only(paths, entries["only"], source) if "only" in entries else paths)
+    from artic3d.data.hints import check_hints, with_boxes, with_masks  # slow to import: the limits come first
+
+    if masks:
+        photos = with_masks(photos, masks)
     if "boxes" in entries:
         photos = with_boxes(photos, as_paths(entries["boxes"]), entries.get("name"))
 
@@ -106,12 +104,12 @@ def load_ensemble(source: Path, **options: Any) -> Ensemble:
         place.stem if place.is_file() else place.parent.name if place.name == "photos" else place.name
     )
     return Ensemble(
-        title, entries.get("name"), photos, left_out, read_skeleton(file) if file else None, file, reference
+        title, entries.get("name"), photos, left_out, copies, read_skeleton(file) if file else None, file, reference
     )
 
 
 def _corrected(photo: Photo, changes: Any) -> Photo | None:
-    if not isinstance(changes, dict) or not set(changes) <= set(CORRECTIONS):
+    if not isinstance(changes, dict) or not set(changes := lowered(changes, "its entry")) <= set(CORRECTIONS):
         raise Artic3dError(f"the corrections are {', '.join(CORRECTIONS)}")
     if _yes(changes.get("leave_out", "no"), "leave_out"):
         return None

@@ -8,7 +8,7 @@ from PIL import Image
 
 from artic3d.data.annotations import read_annotations
 from artic3d.data.crops import Crop
-from artic3d.data.photos import Photo, find_photos, read_image, upright_size
+from artic3d.data.photos import Photo, find_images, folded, opened, read_image, upright_size
 from artic3d.errors import Artic3dError
 from artic3d.progress import log
 
@@ -34,7 +34,7 @@ def with_boxes(photos: list[Photo], paths: list[Path], species: str | None) -> l
 
 def with_masks(photos: list[Photo], folder: Path) -> list[Photo]:
     """Give photos the masks of the same name, in any image format."""
-    found = match_names(photos, [mask.name for mask in find_photos(folder)], f"mask in {folder}")
+    found = match_names(photos, [path.as_posix() for path in find_images(folder)], f"mask in {folder}")
     return [replace(photo, mask=folder / found[photo]) if photo in found else photo for photo in photos]
 
 
@@ -45,9 +45,9 @@ def match_names(photos: list[Photo], names: list[str], what: str) -> dict[Photo,
     for key in keys:
         groups: dict[str, tuple[list[Photo], list[str]]] = {}
         for photo in photos:
-            groups.setdefault(key(photo.name).casefold(), ([], []))[0].append(photo)
+            groups.setdefault(folded(key(photo.name)), ([], []))[0].append(photo)
         for name in names:
-            groups.setdefault(key(name).casefold(), ([], []))[1].append(name)
+            groups.setdefault(folded(key(name)), ([], []))[1].append(name)
         found = {ours[0]: theirs[0] for ours, theirs in groups.values() if len(ours) == len(theirs) == 1} | found
     if not found:
         raise Artic3dError(f"no {what} has the name of any photo")
@@ -73,8 +73,9 @@ def check_hints(photo: Photo) -> None:
 
 def given_mask(photo: Photo) -> Image.Image | None:
     """The user's mask, or the alpha of a cut-out: 255 on the animal, 0 elsewhere."""
-    if photo.mask is None and photo.path.suffix.lower() in (".jpg", ".jpeg"):
-        return None
+    with opened(photo.mask or photo.path) as header:
+        if photo.mask is None and not header.has_transparency_data:
+            return None
     image = read_image(photo.mask or photo.path)
     alpha = np.asarray(image.convert("RGBA").getchannel("A")) > 127 if image.has_transparency_data else None
     if alpha is not None and 0 < alpha.mean() < 0.9:

@@ -54,10 +54,10 @@ def _sightings(fit: Fit, targets: Targets, anatomies: dict[int, Anatomy]) -> lis
     """The slender branches with no role, but for those that look like a leg, or lie at a tail or a nose."""
     skeleton, features = fit.model.skeleton, fit.features
     known = torch.nn.functional.normalize(features.sums.sum(0), dim=1)
-    parts = fit.model.surface.part[features.vertices].tolist()
+    parts = fit.model.surface.part[features.vertices[0]].tolist()
     bones = [skeleton.bones[part] for part in parts]
     slender = known.new_tensor([bone.role in ("tail", "other") or bone.name == "muzzle" for bone in bones]).bool()
-    theirs = fit.model.pose(fit.model.shape(), fit.poses).crop[:, :2, features.vertices[slender]].mT
+    theirs = fit.model.pose(fit.model.shape(), fit.poses).crop[:, :2, features.vertices[:, slender].flatten()].mT
     found = []
     for photo, anatomy in anatomies.items():
         for branch in [*anatomy.others, *filter(None, [anatomy.tail])]:
@@ -66,7 +66,7 @@ def _sightings(fit: Fit, targets: Targets, anatomies: dict[int, Anatomy]) -> lis
             feature = sample_crop(targets.features[photo, None], outer[None])[0].mean(1)
             feature = feature / feature.norm()
             taken = (
-                bones[2 * int((known @ feature).argmax())].role == "leg"
+                bones[int((known @ feature).argmax())].role == "leg"
                 or ((theirs[photo] - outer[-1]).norm(dim=1) < 0.1).any()
             )
             if branch.length > 1.2 * radii[len(radii) // 2] and not taken:
@@ -81,18 +81,18 @@ def _triangulate(group: list[Sighting], fit: Fit, skeleton: Skeleton, bones: lis
     """Search the surface for the socket, and the space around it for the tip. A photo may show either twin."""
     model, rest = fit.model, fit.model.shape()
     poses = fit.poses[[sighting.photo for sighting in group]]
-    transforms = model.camera_from_rest(rest, poses)
-    seen = transforms.new_tensor(np.array([sighting.ends for sighting in group]))
+    posed = model.pose(rest, poses)
+    seen = posed.lens.new_tensor(np.array([sighting.ends for sighting in group]))
     scale = poses.zoom.exp()
 
     def misses(points: Tensor, carriers: Tensor, end: int) -> Tensor:
         """(sightings, P) in the model's units, for (P, 3) left points carried by these bones."""
         weights = torch.eye(len(skeleton), device=points.device)[:, carriers]
         twins = (points.T[None] * points.new_tensor(flip)[:, None] for flip in ((1, 1, 1), MIRROR))
-        crops = torch.stack([poses.project(skin(twin, weights, transforms))[:, :2] for twin in twins])
+        crops = torch.stack([posed.project(skin(twin, weights, posed.transforms))[:, :2] for twin in twins])
         return (crops - seen[:, end, :, None]).square().sum(2).amin(0).sqrt() / scale[:, None]
 
-    places, parts = fit.features.places[::2], model.surface.part[fit.features.vertices[::2]]
+    places, parts = fit.features.places, model.surface.part[fit.features.vertices[0]]
     girth = rest.radii[0, parts].mean(1)
     on_midline = places.new_tensor([bone.side == 0 and bone.role != "tail" for bone in skeleton.bones])[parts]
     length = float(((seen[:, 1] - seen[:, 0]).norm(dim=1) / scale).quantile(0.8))

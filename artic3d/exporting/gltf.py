@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 import pygltflib as gltf
-import roma
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.animation.clip import Clip
 from artic3d.model.rig import Rig
+from artic3d.model.rotations import as_quaternions
 from artic3d.model.shape import across_of, bone_axes
 from artic3d.render.shading import vertex_normals
 
@@ -83,7 +83,7 @@ def glb(
 
     def local(rotations: Tensor) -> Tensor:
         """(K, B, 4) quaternions, each on the same side as the one before, so that players take the short way."""
-        quaternions = F.normalize(roma.rotmat_to_unitquat(axes[parents].mT @ rotations @ axes[1:]), dim=-1)
+        quaternions = as_quaternions(axes[parents].mT @ rotations @ axes[1:])
         flips = torch.where((quaternions[1:] * quaternions[:-1]).sum(-1, keepdim=True) < 0, -1.0, 1.0).cumprod(0)
         return torch.cat([quaternions[:1], quaternions[1:] * flips])
 

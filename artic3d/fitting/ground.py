@@ -7,12 +7,15 @@ BITE learns which vertices touch from labels. Here a foot touches if it is about
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from artic3d.devices import constant, indices
 from artic3d.fitting.targets import sample_crop
 from artic3d.model.animal import Model, Posed
 from artic3d.model.pose import Poses
 
+PROBES = 96
 SOLE = 0.01  # the softness of "lowest", in the model's units
 LIFT = 0.07  # a foot this much above the ground is as likely to be lifted as to be misplaced
 FOOTING = 0.1  # how far inside its feet a standing animal keeps its weight
@@ -27,16 +30,26 @@ class Ground:
     stance: Tensor  # (M, legs, 2): each foot's x and z from under the centre of mass
 
 
-def find_ground(model: Model, posed: Posed, poses: Poses, vertices: Tensor, masks: Tensor) -> Ground:
-    points = poses.camera_from_model().mT @ posed.camera.index_select(2, vertices)
-    heights, parts = points[:, 1], model.surface.part[vertices]
-    on_foot = parts == vertices.new_tensor([leg[-1] for leg in model.skeleton.legs])[:, None]
+def probes(model: Model, spread: Tensor) -> Tensor:
+    """Of (2, P) evenly spread vertices, those that `find_ground` needs: the first few, and then more on the feet."""
+    on_foot = _on_foot(model, spread[0, PROBES // 2 :]).any(0).nonzero()[: PROBES // 2, 0]
+    return torch.cat([spread[:, : PROBES // 2].flatten(), spread[:, PROBES // 2 + on_foot].flatten()])
+
+
+def _on_foot(model: Model, vertices: Tensor) -> Tensor:
+    return model.surface.part[vertices] == indices([leg[-1] for leg in model.skeleton.legs], vertices)[:, None]
+
+
+def find_ground(model: Model, posed: Posed, poses: Poses, vertices: Tensor, known: Tensor) -> Ground:
+    in_camera = posed.camera(vertices)
+    points = poses.camera_from_model().mT @ in_camera
+    heights, parts, on_foot = points[:, 1], model.surface.part[vertices[:PROBES]], _on_foot(model, vertices)
     sole = (-heights.detach()[:, None] / SOLE - 1e3 * ~on_foot).softmax(2)
     feet = (sole * heights[:, None]).sum(2)
     with torch.no_grad():
         # A foot that the photo does not show, past its edge or in tall grass, says nothing.
-        places = sole @ posed.crop[:, :2, vertices].mT
-        shown = sample_crop(masks[:, 1:], places)[:, 0] > 0.5
+        places = posed.project(in_camera @ sole.mT)[:, :2].mT
+        shown = sample_crop(known, places)[:, 0] > 0.5
         contact = shown / (1 + ((feet - feet.amin(1, keepdim=True)) / LIFT).square()) ** 2
         # Whatever perches, flies or jumps has much of itself below its feet, or no two feet level.
         level = (contact * feet).sum(1) / contact.sum(1).clamp_min(1e-6)
@@ -44,10 +57,9 @@ def find_ground(model: Model, posed: Posed, poses: Poses, vertices: Tensor, mask
         contact = contact * ~hanging[:, None]
     height = (contact * feet).sum(1) / contact.sum(1).clamp_min(1e-6)
     # A patch of a part's surface holds a volume in proportion to the part's radius.
-    radii = heights.new_tensor(
-        [sum(bone.radii) * (1 if bone.role == "body" else 0.4) for bone in model.skeleton.bones]
-    )[parts]
-    stance = sole @ points[:, ::2].mT - (points[:, ::2] @ (radii / radii.sum()))[:, None]
+    radii = [sum(bone.radii) * (1 if bone.role == "body" else 0.4) for bone in model.skeleton.bones]
+    mass = F.normalize(constant(radii, heights)[parts], p=1, dim=0)
+    stance = sole @ points[:, ::2].mT - (points[:, ::2, :PROBES] @ mass)[:, None]
     return Ground(height, contact, feet - height[:, None], (height[:, None] - heights).relu(), stance)
 
 

@@ -9,17 +9,18 @@ from torch import Tensor
 from artic3d.config import Phase, Weights
 from artic3d.errors import Artic3dError
 from artic3d.fitting import losses
-from artic3d.fitting.features import Matches, VertexFeatures, facing_camera, match_contour, match_tokens
-from artic3d.fitting.ground import balance_loss, below_loss, find_ground, plane_loss
+from artic3d.fitting.features import VertexFeatures, match_contour, match_tokens
+from artic3d.fitting.ground import balance_loss, below_loss, find_ground, plane_loss, probes
+from artic3d.fitting.imaging import Goals, Matches, image_terms, sightings, weighted
 from artic3d.fitting.targets import Targets
 from artic3d.model.animal import Model, Posed
 from artic3d.model.pose import Poses
 from artic3d.model.shape import RestParts
 from artic3d.model.space import ShapeSpace
-from artic3d.render.raster import Raster
 
 MATCH_EVERY, LEARN_EVERY = 6, 24
 JUDGING_LOCALITY = 2.0
+JUDGED = ("silhouette", "outline", "ground", "camera", "pose", "proportions")
 
 
 @dataclass(frozen=True)
@@ -52,24 +53,25 @@ class Objective:
 
     tokens: Matches
     contour: Matches
+    mismatch: Tensor  # (M,) the mean cost of the tokens' matches
 
     def __init__(self, fit: Fit, targets: Targets, phase: Phase, weights: Weights) -> None:
         self.fit, self.targets, self.phase = fit, targets, phase
         self.weights = replace(weights, **phase.weights)
-        photos = fit.poses.photo
-        self.masks = F.adaptive_avg_pool2d(targets.masks, phase.size)[photos]
-        self.full_masks = targets.masks[photos] if self.weights.zoom else self.masks
-        self.outside = targets.outside[photos]
+        masks = F.adaptive_avg_pool2d(targets.masks, phase.size)
+        self.wanted, self.known = weighted(masks), masks[fit.poses.photo, 1:]
+        self.sharp = weighted(targets.masks, per_area=False) if self.weights.zoom else self.wanted
         # A coarse render is matched coarsely too.
-        self.vertices = fit.features.vertices[: 8 * phase.size]
-        self.costs = fit.features.costs(targets, 3 * phase.size, len(self.vertices))
+        self.vertices = fit.features.vertices[:, : 4 * phase.size].flatten()
+        self.costs = fit.features.costs(targets, 3 * phase.size, 4 * phase.size)
+        self.probes = probes(fit.model, fit.features.vertices)
         self.own = "proportions" in phase.free or "detail" in phase.free
         self.unsculpted, self.strokes = fit.model.surface, torch.zeros_like(fit.model.surface.lift)
         self.coefficients = self.strokes.new_zeros(len(targets), len(fit.space or ()))
         with torch.no_grad():
             self.fixed = None if set(phase.free) - {"camera", "joints"} else fit.model.shape()
 
-    def render(self) -> tuple[RestParts, Posed, Raster]:
+    def pose(self) -> tuple[RestParts, Posed]:
         if "skin" in self.phase.free:
             self.fit = replace(self.fit, model=replace(self.fit.model, surface=self.unsculpted.sculpted(self.strokes)))
         model, poses = self.fit.model, self.fit.poses
@@ -77,44 +79,46 @@ class Objective:
             rest = torch.func.functional_call(model.shape, self.fit.space(self.coefficients), (poses.photo, True))
         else:
             rest = self.fixed or model.shape(poses.photo if self.own else None, "detail" in self.phase.free)
-        posed = model.pose(rest, poses)
-        return rest, posed, Raster.of(posed.pixels(self.phase.size), model.surface.faces, self.phase.size)
+        return rest, model.pose(rest, poses)
 
-    @torch.no_grad()
-    def learn_features(self, posed: Posed, raster: Raster, trust: Tensor) -> None:
+    def learn_features(self, posed: Posed) -> None:
         old = self.fit.features
-        weights = facing_camera(raster, self.unsculpted, old.vertices) * trust[:, None]
-        features = old.estimated(posed.crop[:, :2, old.vertices].mT, weights, self.targets, self.fit.poses.photo)
-        self.fit = replace(self.fit, features=features)
-        self.costs = features.costs(self.targets, *self.costs.shape[1:])
+        points, visible = sightings(posed, old.vertices.flatten(), self.phase.size)
+        weights = visible * trust(self.mismatch)[:, None]
+        self.fit = replace(
+            self.fit, features=old.estimated(points[:, :2].mT, weights, self.targets, self.fit.poses.photo)
+        )
+        self.costs = self.fit.features.costs(self.targets, *self.costs.shape[1:])
 
-    def match(self, posed: Posed, raster: Raster, locality: float) -> None:
-        photos = self.fit.poses.photo
-        visible = facing_camera(raster, self.unsculpted, self.vertices)
-        self.tokens = match_tokens(posed.crop, self.vertices, visible, photos, self.costs, self.targets, locality)
-        self.contour = match_contour(posed.crop, self.vertices, self.targets.contour[photos, : self.phase.size])
+    def match(self, posed: Posed, locality: float) -> None:
+        photos, (points, visible) = self.fit.poses.photo, sightings(posed, self.vertices, self.phase.size)
+        self.tokens, self.mismatch = match_tokens(
+            points, visible, self.vertices, photos, self.costs, self.targets, locality
+        )
+        self.contour = match_contour(points, self.vertices, photos, self.targets.contour[photos, : self.phase.size].mT)
+        # A photo that matches badly has a bad mask more often than an odd animal, so its shape is held tighter.
+        self.doubt = 1 + 15 * (1 - 2 * trust(self.mismatch)).relu() ** 2 if self.own else 1.0
 
-    def terms(self, rest: RestParts, posed: Posed, raster: Raster, step: int) -> dict[str, Tensor]:
-        model, poses, crop = self.fit.model, self.fit.poses, posed.crop
+    def terms(self, rest: RestParts, posed: Posed, step: int, weights: Weights) -> list[Tensor]:
+        model, poses, doubt = self.fit.model, self.fit.poses, self.doubt
         deformed = "parts" in self.phase.free or "detail" in self.phase.free
 
-        def pull(matches: Matches, knee: float) -> Tensor:
-            return (losses.robust(matches.offsets(crop), knee) * matches.weights).sum(1)
-
         def grounded() -> Tensor:
-            ground = find_ground(model, posed, poses, self.vertices, self.masks)
+            ground = find_ground(model, posed, poses, self.probes, self.known)
             return plane_loss(ground) + below_loss(ground) + balance_loss(ground)
 
-        # A photo that matches badly has a bad mask more often than an odd animal, so its shape is held tighter.
-        doubt = 1 + 15 * (1 - 2 * trust(self.tokens.cost)).relu() ** 2 if self.own else 1
-        part = (7 * poses.photo + step) % len(model.surface.weight_table)
-        wanted = {
-            "silhouette": lambda: losses.silhouette(raster, self.masks),
-            "zoom": lambda: losses.zoomed_silhouette(crop, model.surface, self.full_masks, part),
-            "outline": lambda: (
-                losses.outside(crop[:, :2].index_select(2, self.vertices), self.outside) + pull(self.contour, 0.03)
-            ),
-            "semantic": lambda: pull(self.tokens, 0.06),
+        goals = Goals(
+            poses.photo,
+            self.wanted,
+            self.sharp,
+            self.targets.outside,
+            (7 * poses.photo + step) % len(model.skeleton),
+            self.vertices,
+            self.contour,
+            self.tokens,
+            (weights.silhouette, weights.zoom, weights.outline, weights.semantic),
+        )
+        priors = {
             "ground": bool(model.skeleton.legs) and grounded,
             "camera": lambda: losses.camera(poses),
             "pose": lambda: doubt**0.5 * losses.pose(poses, model.skeleton),
@@ -127,9 +131,8 @@ class Objective:
             "fairness": "skin" in self.phase.free
             and (lambda: losses.fairness(model.surface, model.shape, self.strokes)),
         }
-        return {
-            name: weight * term() for name, term in wanted.items() if term and (weight := getattr(self.weights, name))
-        }
+        weighed = [weight * term() for name, term in priors.items() if term and (weight := getattr(weights, name))]
+        return [image_terms(posed, goals), *weighed]
 
 
 def optimise(fit: Fit, targets: Targets, phase: Phase, weights: Weights) -> tuple[Fit, Tensor]:
@@ -145,34 +148,31 @@ def optimise(fit: Fit, targets: Targets, phase: Phase, weights: Weights) -> tupl
     adam = torch.optim.Adam(groups, betas=(0.8, 0.95), fused=True)
     first, last = phase.rate
     for step in range(phase.steps):
-        rest, posed, raster = objective.render()
+        rest, posed = objective.pose()
         if step % MATCH_EVERY == 0:
             if phase.learn_features and step % LEARN_EVERY == 0 and step:
-                objective.learn_features(posed, raster, trust(objective.tokens.cost))
-            objective.match(posed, raster, phase.locality)
+                objective.learn_features(posed)
+            objective.match(posed, phase.locality)
         for group in adam.param_groups:
             group["lr"] = group["scale"] * first * (last / first) ** (step / max(phase.steps - 1, 1))
         adam.zero_grad()
-        torch.stack([term.mean() for term in objective.terms(rest, posed, raster, step).values()]).sum().backward()
+        torch.stack([term.mean() for term in objective.terms(rest, posed, step, objective.weights)]).sum().backward()
         adam.step()
 
     fit.model.shape.requires_grad_(False)
     with torch.no_grad():
-        rest, posed, raster = objective.render()
-        if not posed.crop.isfinite().all():
+        rest, posed = objective.pose()
+        if not all(values.isfinite().all() for values in (posed.rest, posed.transforms, posed.lens)):
             raise Artic3dError("the fit stopped being finite; lower the rates or weights that were changed")
-        objective.match(posed, raster, JUDGING_LOCALITY)
-        terms = objective.terms(rest, posed, raster, 0)
-        judged = [
-            terms[name]
-            for name in ("silhouette", "outline", "ground", "camera", "pose", "proportions")
-            if name in terms
-        ]
-        cost = sum(judged, objective.tokens.cost * objective.weights.semantic / JUDGING_LOCALITY)
+        objective.match(posed, JUDGING_LOCALITY)
+        judged = replace(objective.weights, **{name: 0 for name in vars(weights) if name not in JUDGED})
+        cost = sum(
+            objective.terms(rest, posed, 0, judged), objective.mismatch * objective.weights.semantic / JUDGING_LOCALITY
+        )
         if fit.space is not None and "space" in phase.free:
             fit.model.shape.load_state_dict(fit.space(objective.coefficients), strict=False)
         if phase.learn_features:
-            objective.learn_features(posed, raster, trust(objective.tokens.cost))
+            objective.learn_features(posed)
     return replace(objective.fit, poses=fit.poses[:]), cost
 
 

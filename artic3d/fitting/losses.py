@@ -1,62 +1,25 @@
-"""The losses. Those of a view return one value a view; those of the shared shape return one value."""
+"""The priors. Those of a view return one value a view; those of the shared shape return one value."""
 
 from functools import cache
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from trimesh.graph import face_adjacency
 
-from artic3d.fitting.targets import sample_crop
+from artic3d.devices import constant, indices
 from artic3d.model.pose import Poses
 from artic3d.model.shape import RestParts, Shape
 from artic3d.model.skeleton import Skeleton
 from artic3d.model.sphere import sphere
 from artic3d.model.surface import Surface
-from artic3d.render.raster import Raster
 from artic3d.render.shading import vertex_normals
 
-ZOOM_SIZE = 48
-SPILL = 0.6
 USUAL_ELEVATION = 0.12
 
 
 def robust(squared: Tensor, knee: float) -> Tensor:
     """The square near zero, and linear in the distance past the knee."""
     return 2 * knee * ((squared + knee**2).sqrt() - knee)
-
-
-def _mismatch(raster: Raster, animal: Tensor, known: Tensor) -> Tensor:
-    """Masks lose legs in grass more often than they gain any, so spilling over costs less than falling short."""
-    return known * (SPILL + (1 - SPILL) * animal) * (raster.mask() - animal).square()
-
-
-def silhouette(raster: Raster, masks: Tensor) -> Tensor:
-    """The squared error over the known pixels of (M, 2, S, S) masks, as a share of the animal's area."""
-    animal, known = masks.unbind(1)
-    return _mismatch(raster, animal, known).sum((1, 2)) / (animal.sum((1, 2)) + 0.02 * animal[0].numel())
-
-
-def zoomed_silhouette(crop: Tensor, surface: Surface, masks: Tensor, part: Tensor) -> Tensor:
-    """The silhouette's error in a square around one part a view, so that a paw counts as much as a belly."""
-    with torch.no_grad():
-        member = F.normalize(surface.weight_table[part], p=1, dim=1)[:, None]
-        centre = (crop[:, :2] * member).sum(2, keepdim=True)
-        reach = 0.06 + 2.2 * ((crop[:, :2] - centre).square() * member).sum(2).amax(1).sqrt()[:, None, None]
-        theta = torch.cat([reach * torch.eye(2, device=crop.device), centre], 2)
-        grid = F.affine_grid(theta, [len(crop), 1, ZOOM_SIZE, ZOOM_SIZE], align_corners=False)
-        animal, known = F.grid_sample(masks, grid, padding_mode="border", align_corners=False).unbind(1)
-    scale = ZOOM_SIZE / 2 / reach
-    raster = Raster.of(
-        torch.addcmul(ZOOM_SIZE / 2 - F.pad(centre, (0, 0, 0, 1)) * scale, crop, scale).mT, surface.faces, ZOOM_SIZE
-    )
-    return _mismatch(raster, animal, known).mean((1, 2))
-
-
-def outside(points: Tensor, distances: Tensor) -> Tensor:
-    """How far (M, 2, K) points lie outside the mask. Unlike the silhouette's gradient, this reaches any distance."""
-    beyond = (points.abs() - 1).relu().sum(1) * 0.3
-    return robust((sample_crop(distances, points.mT)[:, 0] + beyond).square(), 0.03).mean(1)
 
 
 def camera(poses: Poses) -> Tensor:
@@ -71,12 +34,20 @@ def pose(poses: Poses, skeleton: Skeleton) -> Tensor:
 
     Legs that twist or swing sideways get no such mercy: a silhouette would gladly cross them.
     """
-    legs = poses.joints[:, [bone for leg in skeleton.legs for bone in leg], 1:]
+    legs = poses.joints[..., 1:] * constant([bone.role == "leg" for bone in skeleton.bones], poses.joints)[:, None]
     return robust(poses.joints.square(), 1.0).sum((1, 2)) + 0.3 * legs.square().sum((1, 2))
 
 
 def symmetry(poses: Poses, skeleton: Skeleton) -> Tensor:
-    return robust((poses.joints[..., 0] - poses.joints[:, skeleton.twins, 0]).square(), 0.5).sum(1) / 2
+    return (
+        robust(
+            (
+                poses.joints[..., 0] - poses.joints[..., 0].index_select(1, indices(skeleton.twins, poses.joints))
+            ).square(),
+            0.5,
+        ).sum(1)
+        / 2
+    )
 
 
 def bones(shape: Shape) -> Tensor:
@@ -84,13 +55,13 @@ def bones(shape: Shape) -> Tensor:
     sizes = shape.length.square() + 0.3 * shape.girth.square().sum(1) + 0.5 * shape.socket.square().sum(1)
     turns = 0.3 * shape.turn.square().sum(1) + shape.turn[:, 0].square()
     # Legs that are mixed up in some photos would drift to the midline, where the mix-up costs nothing.
-    legs = shape.length.new_tensor([bone.role == "leg" for bone in shape.skeleton.half])
+    legs = constant([bone.role == "leg" for bone in shape.skeleton.half], shape.length)
     turns = turns + 25 * legs * (shape.turn[:, 0].square() + shape.socket[:, 0].square())
     return (sizes * (1 + 40 * _slight(shape)) + turns + 3 * shape.width.square()).sum()
 
 
 def _slight(shape: Shape) -> Tensor:
-    return shape.length.new_tensor([bone.role == "other" and bone.side > 0 for bone in shape.skeleton.half])
+    return constant([bone.role == "other" and bone.side > 0 for bone in shape.skeleton.half], shape.length)
 
 
 def proportions(shape: Shape, photos: Tensor) -> Tensor:
@@ -145,5 +116,6 @@ def _laplacian(subdivisions: int, device: torch.device) -> Tensor:
 
 @cache
 def _face_pairs(subdivisions: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    faces = sphere(subdivisions).faces
-    return torch.tensor(faces, device=device), torch.tensor(face_adjacency(faces).T.copy(), device=device)
+    faces = torch.tensor(sphere(subdivisions).faces)
+    edges = faces.minimum(faces.roll(1, 1)) * len(faces) + faces.maximum(faces.roll(1, 1))
+    return faces.to(device), (edges.flatten().argsort() // 3).view(-1, 2).T.contiguous().to(device)

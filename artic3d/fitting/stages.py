@@ -55,8 +55,8 @@ def carried(fit: Fit, places: Tensor, model: Model, poses: Poses) -> Fit:
     """The fit of another model, whose vertices take the features of the old ones at the nearest `places`."""
     photos, _, dimensions = fit.features.sums.shape
     features = VertexFeatures.empty(model, photos, dimensions)
-    old = places[fit.features.vertices[::2]]
-    nearest = torch.cdist(features.places[::2], old).argmin(1)
+    old = places[fit.features.vertices[0]]
+    nearest = torch.cdist(features.places, old).argmin(1)
     return Fit(model, poses, replace(features, sums=fit.features.sums[:, nearest]))
 
 

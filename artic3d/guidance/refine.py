@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.config import NovelViewSettings
-from artic3d.fitting.losses import silhouette
+from artic3d.fitting.imaging import silhouette, weighted
 from artic3d.guidance.dass import dass_targets, prompt, sds_gradient
 from artic3d.guidance.prior import Passes, Prior, finite
 from artic3d.model.camera import Camera
@@ -108,7 +108,7 @@ def refine_animal(
         both = inside * (image[..., 3:].detach() > 0.99)
         ours, theirs = (raster.fragments.face >= 0) & (masks[:, 1] > 0.5), masks[:, 0] > 0.5
         colour = (both * (image[..., :3] - photo).square()).sum() / (3 * both.sum() + 1)
-        return silhouette(raster, masks).sum(), colour, float((ours & theirs).sum() / (ours | theirs).sum())
+        return silhouette(raster, weighted(masks)).sum(), colour, float((ours & theirs).sum() / (ours | theirs).sum())
 
     def measure() -> tuple[float, float]:
         with torch.no_grad():

@@ -6,6 +6,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from artic3d.model.camera import project
+from artic3d.model.chains import chains
 from artic3d.model.pose import Poses, joint_rotations, swing_axes
 from artic3d.model.shape import RestParts, Shape
 from artic3d.model.skeleton import Skeleton
@@ -17,8 +19,22 @@ from artic3d.model.surface import Surface
 class Posed:
     """M posed animals. Vertices run along the last axis, where the CPU's arithmetic is fastest."""
 
-    camera: Tensor  # (M, 3, V) in the camera's axes, about the model's origin
-    crop: Tensor  # (M, 3, V) projected, from -1 to 1 across the crop
+    surface: Surface
+    rest: Tensor  # (M or 1, 3, V)
+    transforms: Tensor  # (M, B, 3, 4) camera from rest
+    lens: Tensor  # (M, 4): the perspective, the scale, and where the model's origin lies in the crop
+
+    def camera(self, vertices: Tensor | slice = slice(None)) -> Tensor:
+        """(M, 3, K) in the camera's axes, about the model's origin."""
+        return skin(self.rest[..., vertices], self.surface.weight_table[:, vertices], self.transforms)
+
+    def project(self, points: Tensor) -> Tensor:
+        """From the camera's axes to the crop, which runs from -1 to 1."""
+        return project(points, self.lens[:, 0], self.lens[:, 1], self.lens[:, 2:])
+
+    @cached_property
+    def crop(self) -> Tensor:
+        return self.project(self.camera())
 
     def pixels(self, size: int) -> Tensor:
         """(M, V, 3), for a render of the crop."""
@@ -42,12 +58,11 @@ class Model:
         """(M, B, 3, 4) posed from rest."""
         return posed_from_rest(joint_rotations(joints, self.axes), rest.starts, self.skeleton.parents)
 
-    def camera_from_rest(self, rest: RestParts, poses: Poses) -> Tensor:
-        return torch.einsum("mij,mbjk->mbik", poses.camera_from_model(), self.transforms(rest, poses.joints))
-
     def pose(self, rest: RestParts, poses: Poses) -> Posed:
-        camera = skin(self.surface.vertices(rest), self.surface.weight_table, self.camera_from_rest(rest, poses))
-        return Posed(camera, poses.project(camera))
+        turns = torch.einsum("bij,mbj->mbi", self.axes, poses.joints)
+        transforms = chains(turns, rest.starts, poses.camera_from_model(), self.skeleton.parents)
+        lens = torch.column_stack([poses.perspective, poses.zoom.exp(), poses.shift])
+        return Posed(self.surface, self.surface.vertices(rest), transforms, lens)
 
     def outer_vertices(self, rest: RestParts) -> Tensor:
         """(V,) which vertices of the shared shape are not buried in another part."""

@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass, replace
 
-import roma
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.data.crops import Crop
+from artic3d.devices import constant
+from artic3d.model.rotations import from_angles
 
 
 def look(angles: Tensor) -> Tensor:
     """(..., 3, 3) camera from model, for azimuth, elevation and roll. At azimuth 0 the animal faces the camera."""
-    turn = roma.euler_to_rotmat("yxz", angles)
-    return turn * turn.new_tensor([1.0, -1, -1])[:, None]
+    turn = from_angles(angles, (1, 0, 2))
+    return turn * constant((1, -1, -1), turn)[:, None]
 
 
 def project(points: Tensor, perspective: Tensor, scale: Tensor, centre: Tensor) -> Tensor:

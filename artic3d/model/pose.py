@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, fields, replace
 
-import roma
 import torch
 from torch import Tensor
 
-from artic3d.model.camera import look, project
+from artic3d.model.camera import look
+from artic3d.model.rotations import from_vectors
 from artic3d.model.shape import across_of, bone_axes
 from artic3d.model.skeleton import Skeleton
 
@@ -66,10 +66,6 @@ class Poses:
     def camera_from_model(self) -> Tensor:
         return look(self.angles)
 
-    def project(self, points: Tensor) -> Tensor:
-        """From (M, 3, V) in the camera's axes into the crop."""
-        return project(points, self.perspective, self.zoom.exp(), self.shift)
-
 
 def swing_axes(skeleton: Skeleton) -> Tensor:
     """(B, 3, 3) from a joint's parameters to its rotation vector in the model's frame."""
@@ -82,4 +78,4 @@ def swing_axes(skeleton: Skeleton) -> Tensor:
 
 def joint_rotations(joints: Tensor, axes: Tensor) -> Tensor:
     """(M, B, 3, 3) from (M, B, 3) parameters."""
-    return roma.rotvec_to_rotmat(torch.einsum("bij,mbj->mbi", axes, joints))
+    return from_vectors(torch.einsum("bij,mbj->mbi", axes, joints))

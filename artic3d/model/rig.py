@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-import roma
 import torch
 from torch import Tensor
 
 from artic3d.data.crops import Crop
 from artic3d.model.camera import Camera
+from artic3d.model.rotations import from_vectors
 from artic3d.model.skeleton import Skeleton
 from artic3d.model.skinning import posed_from_rest, skin
 from artic3d.model.surface import Surface
@@ -72,4 +72,4 @@ class Animal:
 
 def pitched(angles: Tensor) -> Tensor:
     """(..., 3, 3) rotations about the animal's left. A positive angle lowers the nose."""
-    return roma.rotvec_to_rotmat(torch.nn.functional.pad(angles[..., None], (0, 2)))
+    return from_vectors(torch.nn.functional.pad(angles[..., None], (0, 2)))

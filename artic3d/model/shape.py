@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from artic3d.devices import constant
 from artic3d.model.bacon import PartMLPs
 from artic3d.model.skeleton import MIRROR, Skeleton, twin
 from artic3d.model.sphere import sphere
@@ -37,7 +38,7 @@ def bone_axes(vectors: Tensor, across: Tensor) -> Tensor:
 def across_of(vectors: Tensor) -> Tensor:
     """The axis that each bone mainly bends about: the animal's left, or forward for a bone that points sideways."""
     sideways = F.normalize(vectors, dim=-1)[:, :1].abs() > 0.8
-    return torch.where(sideways, vectors.new_tensor([0, 0, 1.0]), vectors.new_tensor([1.0, 0, 0]))
+    return torch.where(sideways, constant((0, 0, 1), vectors), constant((1, 0, 0), vectors))
 
 
 class Shape(nn.Module):
@@ -116,7 +117,7 @@ class Shape(nn.Module):
         size = self.vectors.norm(dim=1, keepdim=True)
         direction = F.normalize(self.vectors / size + self.turn * self.freedom, dim=1)
         vectors, radii = direction * size * length.exp()[..., None], self.radii * girth.exp()
-        free = self.freedom * self.freedom.new_tensor(self.detached)[:, None]
+        free = self.freedom * constant(self.detached, self.freedom)[:, None]
         sockets = self.sockets + self.socket * free * self.radii[self.parents].mean(1, keepdim=True)
         growth = (girth - self.girth)[:, self.parents].mean(2, keepdim=True).exp()
         starts = self.anchors @ vectors + self.lineage @ (sockets * growth)
@@ -124,14 +125,14 @@ class Shape(nn.Module):
         starts = starts - middle
 
         offsets = self.mlps(self.sphere, photos if detail else None)
-        mirrored = offsets.index_select(3, self.mirror) * offsets.new_tensor(MIRROR)[:, None]
+        mirrored = offsets.index_select(3, self.mirror) * constant(MIRROR, offsets)[:, None]
         offsets = torch.lerp((offsets + mirrored) / 2, offsets, self.freedom[:, :1, None])
         axes = bone_axes(direction, self.across) * F.pad((self.width + self.slimness)[:, None, None], (0, 2)).exp()
         radius = torch.lerp(radii[..., :1, None], radii[..., 1:, None], self.along)
         points = starts[..., None] + vectors[..., None] * self.along + axes @ (self.outward + offsets) * radius
 
         left = points[:, self.source[len(self.vectors) :]]
-        right = left.index_select(3, self.mirror) * points.new_tensor(MIRROR)[:, None]
+        right = left.index_select(3, self.mirror) * constant(MIRROR, points)[:, None]
         starts, ends = starts[:, self.source] * self.flip, (starts + vectors)[:, self.source] * self.flip
         return RestParts(starts, ends, radii[:, self.source], torch.cat([points, right], 1), offsets)
 

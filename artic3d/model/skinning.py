@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from artic3d.devices import indices
+
 
 def posed_from_rest(rotations: Tensor, joints: Tensor, parents: list[int]) -> Tensor:
     """(N, B, 3, 4) transforms, from (N, B, 3, 3) rotations about (N or 1, B, 3) rest joints, relative to parents.
@@ -17,7 +19,7 @@ def posed_from_rest(rotations: Tensor, joints: Tensor, parents: list[int]) -> Te
     top = len(parents)
     above = [top if parent < 0 else parent for parent in parents] + [top]
     while min(above) < top:
-        chains = chains.index_select(1, torch.tensor(above, device=chains.device)) @ chains
+        chains = chains.index_select(1, indices(above, chains)) @ chains
         above = [above[bone] for bone in above]
     return chains[:, :-1, :3]
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from trimesh.creation import icosphere
 
 from artic3d.model.skeleton import MIRROR
 
@@ -19,6 +18,8 @@ class Sphere:
 @cache
 def sphere(subdivisions: int) -> Sphere:
     """42, 162, 642 or 2,562 points for 1 to 4 subdivisions. Each level starts with the points of the last."""
+    from trimesh.creation import icosphere  # slow to import, and a finished run needs no sphere
+
     mesh = icosphere(subdivisions)
     points = np.array(mesh.vertices, np.float32)
     return Sphere(points, np.array(mesh.faces, np.int64), ((points * MIRROR) @ points.T).argmax(1))

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from artic3d.devices import constant
 from artic3d.model.blend import Blend
 from artic3d.model.shape import RestParts
 from artic3d.model.skeleton import MIRROR, Skeleton
@@ -93,7 +94,7 @@ class Surface:
         for _ in range(6):
             strokes = self.neighbour_mean(strokes)
         surface = copy.copy(self)  # keeps the cached tables
-        vars(surface)["lift"] = self.lift + (strokes + strokes[self.mirror] * strokes.new_tensor(MIRROR)) / 2
+        vars(surface)["lift"] = self.lift + (strokes + strokes[self.mirror] * constant(MIRROR, strokes)) / 2
         return surface
 
 

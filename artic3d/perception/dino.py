@@ -1,11 +1,14 @@
 """Patch features and saliency from a DINO or DINOv2 vision transformer."""
 
+import threading
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from artic3d.devices import choose_device
 from artic3d.errors import Artic3dError, first_line
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -21,15 +24,33 @@ class Embedding:
     saliency: Tensor  # (H, W), the class token's attention, with mean 1
 
 
+def _attend_by_head(_: Any, query: Tensor, key: Tensor, value: Tensor, *__: Any, scaling: float, **___: Any) -> Any:
+    """The CPU's fused attention gains nothing from bfloat16. Plain products do, while one head fits in the cache."""
+    heads = [(q @ k.T).softmax(1) @ v for q, k, v in zip(scaling * query[0], key[0], value[0])]
+    return torch.stack(heads, 1)[None], None
+
+
+def has_bfloat16() -> bool:
+    capabilities = torch.cpu.get_capabilities()
+    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
+
 class Dino:
-    def __init__(self, name: str, device: torch.device) -> None:
-        from transformers import AutoModel  # takes seconds, and only perception needs it
+    """Several threads may call it at once. Sent to another process, it is loaded again there."""
+
+    def __init__(self, name: str, device: str) -> None:
+        from transformers import AttentionInterface, AutoModel  # takes seconds, and only perception needs it
         from transformers.utils import logging
 
         logging.disable_progress_bar()
         logging.set_verbosity_error()
+        self.recipe, self.device = (name, device), choose_device(device)
+        AttentionInterface.register("by_head", _attend_by_head)
+        options: dict[str, Any] = {"dtype": torch.float32}
+        if self.device.type == "cpu" and has_bfloat16():
+            options = {"dtype": torch.bfloat16, "attn_implementation": "by_head"}
         try:
-            self.model = AutoModel.from_pretrained(name).eval().to(device)
+            self.model = AutoModel.from_pretrained(name, **options).eval().to(self.device)
         except (OSError, ValueError) as error:
             raise Artic3dError(
                 f"the feature model {name} cannot be loaded ({first_line(error)}); download it with "
@@ -40,7 +61,11 @@ class Dino:
             raise Artic3dError(f"features.model: {name} is a {self.model.config.model_type}, not a DINO transformer")
         self.attention = attentions[-1]
         self.patch: int = self.model.config.patch_size
-        self.device = device
+        self.last = last = threading.local()
+        self.attention.k_proj.register_forward_pre_hook(lambda _, arguments: setattr(last, "input", arguments[0]))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Dino, self.recipe
 
     @torch.no_grad()
     def __call__(self, image: np.ndarray) -> Embedding:
@@ -49,15 +74,14 @@ class Dino:
         pixels = torch.tensor(image, device=self.device) / 255
         pixels = (pixels - pixels.new_tensor(IMAGENET_MEAN)) / pixels.new_tensor(IMAGENET_STD)
         options = {"interpolate_pos_encoding": True} if self.model.config.model_type == "vit" else {}
-        inputs: list[Tensor] = []
-        with self.attention.k_proj.register_forward_pre_hook(lambda _, arguments: inputs.append(arguments[0][0])):
-            tokens = self.model(pixels.permute(2, 0, 1)[None], **options).last_hidden_state[0]
+        tokens = self.model(pixels.permute(2, 0, 1)[None].to(self.model.dtype), **options).last_hidden_state[0]
+        (inputs,) = self.last.input
 
         # Fused attention returns no maps, so the class token's row is computed here. The patches come last,
         # after the class token and any registers.
         patches, heads = slice(-rows * columns, None), self.model.config.num_attention_heads
-        keys = self.attention.k_proj(inputs[0][patches])
-        query = self.attention.q_proj(inputs[0][0]).view(heads, -1)
+        keys = self.attention.k_proj(inputs[patches]).float()
+        query = self.attention.q_proj(inputs[0]).float().view(heads, -1)
         logits = torch.einsum("hc,phc->hp", query, keys.view(len(keys), heads, -1)) / query.shape[1] ** 0.5
         saliency = logits.softmax(1).mean(0) * len(keys)
         return Embedding(

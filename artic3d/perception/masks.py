@@ -1,8 +1,8 @@
 """Pixel masks from patch features."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,10 +13,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from torch import Tensor
 
+from artic3d.config import Settings
 from artic3d.data.crops import Crop
+from artic3d.devices import choose_device
+from artic3d.perception.crf import pydensecrf_crf, torch_crf
 from artic3d.perception.dino import Embedding
 from artic3d.perception.locate import probe, training_stride, unit_rows
-from artic3d.progress import track
+from artic3d.workers import shared_map
 
 SUBCELLS = 4  # across a patch: a token also says where in its patch the outline runs
 HALO = 2.0  # the first probe takes in the patches around the animal too, so this much of its logit is taken off
@@ -50,29 +53,27 @@ class CloseUp:
         return F.pixel_unshuffle(shares, SUBCELLS)[:, top : top + rows, left : left + columns].flatten(1).T > 0.5
 
 
-def segment(
-    views: list[CloseUp], learned: dict[str, Tensor], crf: Callable[[Tensor, Tensor], Tensor], seed: int
-) -> list[Tensor]:
+def segment(views: list[CloseUp], learned: dict[str, Tensor], settings: Settings) -> list[Tensor]:
     """Probe and CRF; then learn a finer probe from those masks, which is added to `learned`, and CRF again."""
-
-    def sharpen(view: CloseUp, coarse: Tensor) -> Tensor:
-        if view.given is not None:
-            return view.given
-        logits = view.spread(coarse)
-        belief = crf(view.image[None], with_colour(view.image, logits)[None])[0]
-        return main_body((belief > 0) & view.allowed, logits > -2)
-
     if "finer_weight" not in learned:
-        masks = [sharpen(view, probe(view.embedding, learned) - HALO) for view in track(views, "Rough masks")]
+        masks = list(shared_map(partial(_mask, learned, settings), views, "Rough masks"))
         if not any(mask.any() for mask in masks):
             return masks
-        learned |= _learn_finer_probe(views, masks, seed)
+        learned |= _learn_finer_probe(views, masks, settings.seed)
+    return list(shared_map(partial(_mask, learned, settings), views, "Masks"))
 
-    def finer(embedding: Embedding) -> Tensor:
-        logits = _rows(embedding) @ learned["finer_weight"] + learned["finer_bias"]
-        return F.pixel_shuffle(logits.T.reshape(-1, *embedding.saliency.shape), SUBCELLS)[0]
 
-    return [sharpen(view, finer(view.embedding) + EROSION) for view in track(views, "Masks")]
+def _mask(learned: dict[str, Tensor], settings: Settings, view: CloseUp) -> Tensor:
+    if view.given is not None:
+        return view.given
+    if "finer_weight" in learned:
+        cells = _rows(view.embedding) @ learned["finer_weight"] + learned["finer_bias"] + EROSION
+        logits = view.spread(F.pixel_shuffle(cells.T.reshape(-1, *view.embedding.saliency.shape), SUBCELLS)[0])
+    else:
+        logits = view.spread(probe(view.embedding, learned) - HALO)
+    crf, device = torch_crf if settings.masks.crf == "torch" else pydensecrf_crf, choose_device(settings.device)
+    belief = crf(view.image[None].to(device), with_colour(view.image, logits)[None].to(device))[0].cpu()
+    return main_body((belief > 0) & view.allowed, logits > -2)
 
 
 def _rows(embedding: Embedding) -> Tensor:

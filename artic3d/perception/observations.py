@@ -1,6 +1,7 @@
 """What the fit knows about the photos."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from torch import Tensor
 
@@ -24,3 +25,7 @@ class Observations:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def __getitem__(self, rows: list[int]) -> "Observations":
+        columns: dict[str, Any] = {name: value[rows] for name, value in vars(self).items() if isinstance(value, Tensor)}
+        return replace(self, ids=[self.ids[n] for n in rows], crops=[self.crops[n] for n in rows], **columns)

@@ -1,6 +1,7 @@
 """The perception stage: from photos to observations."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -15,12 +16,12 @@ from artic3d.data.crops import Crop, box_of
 from artic3d.data.hints import given_mask
 from artic3d.data.photos import Box, Photo, read_rgb, upright_size
 from artic3d.errors import Artic3dError
-from artic3d.perception.crf import pydensecrf_crf, torch_crf
 from artic3d.perception.dino import Dino, Embedding
 from artic3d.perception.locate import embed_whole, learn_probe, probe, salient_box
 from artic3d.perception.masks import CloseUp, segment
 from artic3d.perception.observations import Observations
-from artic3d.progress import log, track
+from artic3d.progress import log
+from artic3d.workers import shared_map
 
 T = TypeVar("T")
 
@@ -30,51 +31,40 @@ SEARCH_MARGIN, FINAL_MARGIN = 1.12, 1.2
 
 
 def observe(
-    photos: list[Photo], settings: Settings, device: torch.device, learned: dict[str, Tensor] | None = None
+    photos: list[Photo], settings: Settings, learned: dict[str, Tensor] | None = None
 ) -> tuple[Observations, dict[str, str]]:
     """The observations, and why each photo that is not among them was skipped.
 
-    Given what was `learned` from an ensemble, these photos are seen as that one's were.
+    Given what was `learned` from an ensemble, these photos are seen as that one's were. Their order comes from what
+    they show, so that nothing that follows depends on their names.
     """
     fewest, learned = (1, dict(learned)) if learned else (FEWEST_PHOTOS, {})
     skipped: dict[str, str] = {}
 
-    def surviving(step: Callable[[Photo], T], description: str) -> dict[Photo, T]:
-        def results() -> Iterator[tuple[Photo, T]]:
-            for photo in track([photo for photo in photos if photo.id not in skipped], description):
-                try:
-                    yield photo, step(photo)
-                except Artic3dError as error:
-                    skipped[photo.id] = str(error)
-                    log.warning("skipped: %s", error)
-
-        found = dict(results())
+    def surviving(step: Callable[..., T], inputs: dict[Photo, tuple], description: str) -> dict[Photo, T]:
+        found = {}
+        rows = [(photo, *rest) for photo, rest in inputs.items()]
+        for result, photo in zip(shared_map(partial(_or_cause, step), rows, description), inputs):
+            if isinstance(result, Artic3dError):
+                skipped[photo.id] = str(result)
+                log.warning("skipped: %s", result)
+            else:
+                found[photo] = result
         if len(found) < fewest:
             raise Artic3dError(f"usable photos: {len(found)} of {len(photos)}; at least {fewest} must be usable")
         return found
 
-    sizes = surviving(lambda photo: upright_size(photo.path), "Reading")
-    dino = Dino(settings.features.model, device)
-
-    def whole(photo: Photo) -> Embedding:
-        patches = settings.features.search_patches
-        shrink = (np.prod(sizes[photo]) / patches) ** 0.5 / dino.patch
-        return embed_whole(dino, read_rgb(photo.path, shrink), patches)
-
-    wholes = surviving(whole, "Finding animals")
+    sizes = surviving(_size, dict.fromkeys(photos, ()), "Reading")
+    dino = Dino(settings.features.model, settings.device)
+    wholes = surviving(partial(_whole, dino, settings), {p: (size,) for p, size in sizes.items()}, "Finding animals")
+    wholes = dict(sorted(wholes.items(), key=lambda item: float(item[1].tokens[..., 0].numpy().mean(dtype=float))))
     learned = learned or learn_probe(list(wholes.values()), settings.seed)
-
-    def close_up(photo: Photo) -> CloseUp:
-        found = salient_box(probe(wholes[photo], learned), wholes[photo].saliency, sizes[photo])
-        return _close_up(photo, sizes[photo], found, dino, settings)
-
-    def crf(images: Tensor, logits: Tensor) -> Tensor:
-        form = torch_crf if settings.masks.crf == "torch" else pydensecrf_crf
-        return form(images.to(device), logits.to(device)).cpu()
-
-    views = surviving(close_up, "Features")
-    masks = dict(zip(views, segment(list(views.values()), learned, crf, settings.seed)))
-    framed = surviving(lambda photo: _frame(photo, views[photo], masks[photo], settings), "Crops")
+    boxes = {p: (sizes[p], salient_box(probe(whole, learned), whole.saliency, sizes[p])) for p, whole in wholes.items()}
+    del wholes
+    views = surviving(partial(_close_up, dino, settings), boxes, "Features")
+    masks = segment(list(views.values()), learned, settings)
+    framed = surviving(partial(_frame, settings), dict(zip(views, zip(views.values(), masks))), "Crops")
+    del views
     crops, *columns = zip(*framed.values())
     images, tight_masks, known, raw, saliency = map(torch.stack, columns)
     features, clusters = _describe(raw, tight_masks, learned, settings)
@@ -82,7 +72,23 @@ def observe(
     return Observations(ids, list(crops), images, tight_masks, known, features, saliency, clusters, learned), skipped
 
 
-def _close_up(photo: Photo, size: tuple[int, int], found: Box | None, dino: Dino, settings: Settings) -> CloseUp:
+def _or_cause(step: Callable[..., T], row: tuple) -> T | Artic3dError:
+    try:
+        return step(*row)
+    except Artic3dError as error:
+        return error
+
+
+def _size(photo: Photo) -> tuple[int, int]:
+    return upright_size(photo.path)
+
+
+def _whole(dino: Dino, settings: Settings, photo: Photo, size: tuple[int, int]) -> Embedding:
+    patches = settings.features.search_patches
+    return embed_whole(dino, read_rgb(photo.path, (size[0] * size[1] / patches) ** 0.5 / dino.patch), patches)
+
+
+def _close_up(dino: Dino, settings: Settings, photo: Photo, size: tuple[int, int], found: Box | None) -> CloseUp:
     given = given_mask(photo)
     box = box_of(np.asarray(given) > 127, size) if given else photo.box or found
     if box is None:
@@ -109,7 +115,7 @@ def _close_up(photo: Photo, size: tuple[int, int], found: Box | None, dino: Dino
 
 
 def _frame(
-    photo: Photo, view: CloseUp, mask: Tensor, settings: Settings
+    settings: Settings, photo: Photo, view: CloseUp, mask: Tensor
 ) -> tuple[Crop, Tensor, Tensor, Tensor, Tensor, Tensor]:
     """Crop again around the mask, so that every animal has the same size in its crop."""
     if mask.float().mean() < SMALLEST_MASK:

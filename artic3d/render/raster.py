@@ -19,8 +19,10 @@ class Raster:
     fragments: Fragments
 
     @staticmethod
-    def of(vertices: Tensor, faces: Tensor, height: int, width: int | None = None) -> "Raster":
-        return Raster(vertices, faces, rasterize(vertices, faces, height, width or height))
+    def of(
+        vertices: Tensor, faces: Tensor, height: int, width: int | None = None, capacity: int | None = None
+    ) -> "Raster":
+        return Raster(vertices, faces, rasterize(vertices, faces, height, width or height, capacity))
 
     def mask(self) -> Tensor:
         """(N, H, W): 1 on the mesh, 0 beside it."""
@@ -61,6 +63,11 @@ class Raster:
         return inside & (z <= self.fragments.depth.flatten(1).gather(1, pixel) + tolerance)
 
 
+def _worth_visiting(wanted: Tensor) -> Tensor:
+    """Indices that include the wanted ones. A GPU takes them all, since counting them would make the CPU wait."""
+    return wanted.nonzero()[:, 0] if wanted.is_cpu else torch.arange(len(wanted), device=wanted.device)
+
+
 class _Moving(torch.autograd.Function):
     """Position gradients from pairs of neighbouring pixels, after Pidhorskyi et al. (2024).
 
@@ -87,14 +94,16 @@ class _Moving(torch.autograd.Function):
         result = gradient.new_zeros(images * 3 * count)
         for axis, (step, length) in enumerate(((1, width), (width, height))):
             differ = values[:-step] != values[step:]
-            a = (differ.any(1) if channels > 1 else differ[:, 0]).nonzero()[:, 0]
+            a = _worth_visiting(differ.any(1) if channels > 1 else differ[:, 0])
             b = a + step
             force = ((values[a] - values[b]) * (pulls[a] + pulls[b])).sum(1) / 2
             front = torch.where(depth[a] <= depth[b], a, b)
-            real = ((a // step % length < length - 1) & depth[front].isfinite() & (force != 0)).nonzero()[:, 0]
-            front = front[real]
+            real = (a // step % length < length - 1) & depth[front].isfinite() & (force != 0)
+            kept = _worth_visiting(real)
+            front = front[kept]
             n = front // (height * width)
             face, weights = raster.barycentric(n, front // width % height, front % width)
             slots = (n[:, None] * 3 + axis) * count + raster.faces[face]
-            result.scatter_add_(0, slots.flatten(), (force[real, None] * weights).flatten())
+            forces = torch.where(real[kept, None], force[kept, None] * weights, 0)
+            result.index_add_(0, slots.flatten(), forces.flatten())
         return gradient, result.view(images, 3, count).mT, None

@@ -1,10 +1,10 @@
 """A pose in which no limb touches another, so that fusing joins only what belongs together."""
 
 import numpy as np
-import roma
 import torch
 from torch import Tensor
 
+from artic3d.model.rotations import from_vectors
 from artic3d.model.shape import RestParts
 from artic3d.model.skeleton import MIRROR, Skeleton
 from artic3d.model.skinning import posed_from_rest
@@ -33,7 +33,7 @@ def spread_limbs(skeleton: Skeleton, rest: RestParts, gap: float) -> Tensor:
 
     def transforms() -> Tensor:
         symmetric = (turns - turns[skeleton.twins] * torch.tensor(MIRROR)) / 2 * movable
-        return posed_from_rest(roma.rotvec_to_rotmat(symmetric)[None], rest.starts, skeleton.parents)[0]
+        return posed_from_rest(from_vectors(symmetric)[None], rest.starts, skeleton.parents)[0]
 
     with torch.enable_grad():
         for _ in range(STEPS):

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import roma
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -12,6 +11,7 @@ from artic3d.animation.floor import flattened, floor_points, shadow
 from artic3d.animation.walk import FRAMES, walk
 from artic3d.model.camera import Camera
 from artic3d.model.rig import Rig
+from artic3d.model.rotations import from_vectors
 from artic3d.render.raster import Raster
 from artic3d.render.shading import over, sample, shrink, textured
 from artic3d.texture.views import ramp
@@ -33,7 +33,7 @@ def random_pose(rig: Rig, random: np.random.Generator) -> tuple[Tensor, Tensor]:
     for role, spread in (("head", (0.09, 0.1, 0.03)), ("tail", (0.15, 0, 0.15))):
         bones = [b for b, bone in enumerate(rig.skeleton.bones) if bone.role == role and bone.name != "muzzle"]
         turns[bones] = torch.tensor(random.normal(0, spread) + random.normal(0, spread, (len(bones), 3)) / 2).float()
-    clip, frame = walk(rig, roma.rotvec_to_rotmat(turns)), random.integers(FRAMES)
+    clip, frame = walk(rig, from_vectors(turns)), random.integers(FRAMES)
     return clip.rotations[frame], clip.vertices(rig)[frame]
 
 

@@ -1,0 +1,16 @@
+"""How the CPU's kernels are compiled. Each is cached on disk, and has a torch twin that runs on any device."""
+
+import numba
+import numpy as np
+from torch import Tensor
+
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy"}
+_ROUNDING = {"nsz", "arcp", "contract", "reassoc"}  # infinities and NaNs keep their meaning
+
+exact = numba.njit(**_OPTIONS)
+serial = numba.njit(**_OPTIONS, fastmath=_ROUNDING)
+parallel = numba.njit(**_OPTIONS, fastmath=_ROUNDING, parallel=True)
+
+
+def arrays(*tensors: Tensor) -> list[np.ndarray]:
+    return [tensor.detach().contiguous().numpy() for tensor in tensors]

@@ -1,0 +1,35 @@
+"""Rotation matrices from and to other forms. Only the first two functions carry gradients."""
+
+import torch
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+
+from artic3d.devices import constant
+
+
+def from_vectors(vectors: Tensor) -> Tensor:
+    """(..., 3, 3) by Rodrigues' formula, with sinc for the ratios that are 0 / 0 at no turn."""
+    angle = (vectors.square().sum(-1) + 1e-12).sqrt()[..., None, None] / torch.pi
+    identity = torch.eye(3, dtype=vectors.dtype, device=vectors.device)
+    cross = torch.linalg.cross(identity.expand(*vectors.shape, 3), vectors[..., None, :])
+    return identity + angle.sinc() * cross + (angle / 2).sinc().square() / 2 * (cross @ cross)
+
+
+def from_angles(angles: Tensor, axes: tuple[int, int, int]) -> Tensor:
+    """(..., 3, 3) from three turns in a row, each about one of the fixed axes: 0 is x."""
+    directions = constant([[float(axis == k) for k in range(3)] for axis in axes], angles)
+    first, second, third = from_vectors(angles[..., None] * directions).unbind(-3)
+    return third @ second @ first
+
+
+def as_vectors(matrices: Tensor) -> Tensor:
+    return matrices.new_tensor(_rotations(matrices).as_rotvec()).view(*matrices.shape[:-2], 3)
+
+
+def as_quaternions(matrices: Tensor) -> Tensor:
+    """x, y, z, w"""
+    return matrices.new_tensor(_rotations(matrices).as_quat()).view(*matrices.shape[:-2], 4)
+
+
+def _rotations(matrices: Tensor) -> Rotation:
+    return Rotation.from_matrix(matrices.reshape(-1, 3, 3).double().numpy())
