@@ -10,12 +10,13 @@ from artic3d.data.photos import Photo, as_photos, find_images
 from artic3d.devices import choose_device
 from artic3d.draft import Draft
 from artic3d.errors import Artic3dError
+from artic3d.files import file_digest
 from artic3d.fitting import bake
 from artic3d.fitting.newcomers import fit_newcomers, joined
 from artic3d.fitting.targets import Targets
+from artic3d.painting import paint
 from artic3d.perception.observations import Observations
 from artic3d.perception.observe import observe
-from artic3d.pipeline import file_digest, paint, sharp_crop
 from artic3d.progress import log
 from artic3d.report.page import publish
 from artic3d.run import Run
@@ -30,32 +31,25 @@ def add_photos(folder: Path, paths: list[Path], settings: Settings) -> Run:
             return run
         draft.inherit()
         with draft.timed("added photos"):
-            seen, skipped = observe(photos, settings, device, run.observations.learned)
+            seen, skipped = observe(photos, settings, run.observations.learned)
             draft.manifest["absent"] = {k: v for k, v in run.manifest["absent"].items() if k not in seen.ids} | {
                 p.id: p.name for p in photos if p.id in skipped
             }
             photos = [photo for photo in photos if photo.id not in skipped]
+            seen = seen[[seen.ids.index(photo.id) for photo in photos]]
             trusted = [n for n, animal in enumerate(run.animals) if not animal.faults] or list(range(len(records)))
             fit, costs = fit_newcomers(run.fit(), trusted, Targets.of(seen, device), settings)
-            animals = run.unrefined.animals + bake.animals(
-                fit, seen, costs.cpu(), torch.tensor([r["cost"] for r in records])
-            )
+            animals = run.unrefined.animals + bake.animals(fit, seen, costs, torch.tensor([r["cost"] for r in records]))
             sources = {r["id"]: r for r in records} | {
                 p.id: {"file": p.name, "sha256": file_digest(p.path), "cost": c, "added": True}
                 for p, c in zip(photos, costs.tolist())
             }
             everything = _both(run.observations, seen)
-            draft.put_observations(
-                everything, {k: v for k, v in run.skipped.items() if k not in seen.ids} | skipped, ""
-            )
+            draft.put_observations(everything, {k: v for k, v in run.skipped.items() if k not in seen.ids} | skipped)
             draft.put_fit(joined(run.fit(), fit))
             draft.put_animals(run.species, animals, sources)
-            crops = [run.photo(n) for n in range(len(records))] + [
-                sharp_crop(p, seen, n, settings) for n, p in enumerate(photos)
-            ]
-            new = range(len(records), len(animals))
-            paint(draft, animals, crops, everything, new, settings)
-        return publish(draft, new)
+            paint(draft, photos, settings)
+        return publish(draft, range(len(records), len(animals)))
 
 
 def _new_photos(run: Run, paths: list[Path]) -> list[Photo]:

@@ -1,30 +1,41 @@
-"""The verbs. The command line is a thin layer over these."""
+"""The verbs. The command line is a thin layer over these. Each imports what it needs, as that takes seconds."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
-from artic3d.animation.keys import read_key_poses
-from artic3d.animation.motions import MOTIONS, Performer
-from artic3d.animation.video import SUFFIXES, Stage, write_video
 from artic3d.config import Settings, load_settings
 from artic3d.data.ensemble import as_paths, describe, load_ensemble
-from artic3d.data.photos import RUN_MARKER
-from artic3d.draft import Draft
+from artic3d.data.photos import RUN_MARKER, file_stem
 from artic3d.errors import Artic3dError
-from artic3d.exporting.exporter import FORMATS, Exporter, file_stem
+from artic3d.machine import keep_freed_memory
 from artic3d.progress import log, track
-from artic3d.run import Run
+from artic3d.workers import shared_map, teamwork
+
+if TYPE_CHECKING:
+    from artic3d.run import Run
 
 Place = str | Path
 
+keep_freed_memory()
+
 
 def open_run(run: Run | Place) -> Run:
-    return run if isinstance(run, Run) else Run(run)
+    from artic3d.run import Run
+    from artic3d.transaction import Transaction, is_finishing
+
+    if isinstance(run, Run):
+        return run
+    if is_finishing(Path(run)):
+        with Transaction.of(Path(run)):
+            log.info("finished an interrupted change to %s", run)
+    return Run(run)
 
 
+@teamwork
 def fit(
     photos: Place,
     out: Place | None = None,
@@ -41,11 +52,33 @@ def fit(
     """Reconstruct an animal for each photo of a folder, or of an ensemble's YAML. `settings` are `key=value` words."""
     resolved = load_settings(config, settings)
     ensemble = load_ensemble(Path(photos), name=name, boxes=boxes, masks=masks, skeleton=skeleton, reference=reference)
-    from artic3d.pipeline import fit_ensemble  # slow to import, and the other verbs do without it
+    from artic3d.pipeline import fit_ensemble
 
     return fit_ensemble(ensemble, resolved, Path(out or Path("outputs", file_stem(ensemble.title))), overwrite)
 
 
+@teamwork
+def fit_each(ensembles: Sequence[Place], out: Place = "outputs", **options: Any) -> list[Run]:
+    """Fit several ensembles, each into `out/<its name>`, with the options of `fit`. One that fails stops no other."""
+    folders = [Path(out, file_stem(load_ensemble(Path(source)).title)) for source in ensembles]
+    for n, folder in enumerate(folders):
+        if str(folder).casefold() in (earlier := [str(other).casefold() for other in folders[:n]]):
+            first = ensembles[earlier.index(str(folder).casefold())]
+            raise Artic3dError(f"{first} and {ensembles[n]} would both be fitted into {folder}; give one another name")
+    runs = list(shared_map(partial(_fit_or_fail, options), list(zip(ensembles, folders)), "Ensembles", threads=False))
+    if failures := [run for run in runs if isinstance(run, str)]:
+        raise Artic3dError("; ".join(failures))
+    return [run for run in runs if not isinstance(run, str)]
+
+
+def _fit_or_fail(options: dict[str, Any], row: tuple[Place, Path]) -> Run | str:
+    try:
+        return fit(*row, **options)
+    except Artic3dError as error:
+        return f"{row[0]}: {error}"
+
+
+@teamwork
 def demo(
     out: Place = "outputs/demo",
     *,
@@ -55,6 +88,7 @@ def demo(
     overwrite: bool = False,
 ) -> Run:
     """Render photos of a procedural giraffe into `out/ensemble`, beside their 3D truth, and fit them."""
+    from artic3d.draft import Draft
     from artic3d.synthetic.ensemble import write_demo
 
     seed = load_settings(config, settings).seed
@@ -71,6 +105,7 @@ def demo(
     )
 
 
+@teamwork
 def refine(
     run: Run | Place,
     photos: Sequence[str] = (),
@@ -92,6 +127,7 @@ def _settings_for(run: Run, config: Place | None, words: Sequence[str]) -> Setti
     return load_settings(config or "default", words, {} if config else run.manifest["settings"] | {"device": "auto"})
 
 
+@teamwork
 def export(
     run: Run | Place,
     out: Place,
@@ -102,6 +138,8 @@ def export(
     unrefined: bool = False,
 ) -> list[Path]:
     """Write one `<id>.<format>` for each photo, or for the given ones. With GLB, `species/` gets the shared model."""
+    from artic3d.exporting.exporter import FORMATS, Exporter
+
     if format.lower() not in FORMATS:
         raise Artic3dError(f"the format is one of {', '.join(FORMATS)}, not {format}")
     run = open_run(run).unrefined if unrefined else open_run(run)
@@ -121,17 +159,21 @@ def animate(
     settings: Sequence[str] = (),
 ) -> Path:
     """Render a built-in motion, or a file of key poses, as MP4 or GIF. With no photo, a well-fitted one is taken."""
+    from artic3d.animation.keys import read_key_poses
+    from artic3d.animation.motions import MOTIONS, Performer
+    from artic3d.animation.video import SUFFIXES, Stage, write_video
+
     run, out = open_run(run), Path(out)
     resolved = _settings_for(run, config, settings)
     if out.suffix.lower() not in SUFFIXES:
         raise Artic3dError(f"{out} must end in {' or '.join(SUFFIXES)}")
     if str(motion) not in MOTIONS and not Path(motion).is_file():
         raise Artic3dError(f"{motion} is neither a file of key poses nor a motion ({', '.join(MOTIONS)})")
-    n = Exporter(run).showpiece if photo is None else run.index(photo)
+    n = run.showpiece if photo is None else run.index(photo)
     actor, texture = Performer.of(run.animals[n].rig, run.animals[n].rotations, run.animals), run.texture(n).colours
     clip = MOTIONS[str(motion)](actor) if str(motion) in MOTIONS else read_key_poses(Path(motion), actor, run.animals)
     stage = Stage(actor.rig, clip, resolved.video)
-    frames = track(stage.frames(texture), "Frames", len(stage))
+    frames = stage.frames(texture)
     if tdass:
         from artic3d.guided import guided_frames
 
@@ -140,12 +182,14 @@ def animate(
     return out
 
 
+@teamwork
 def add(run: Run | Place, photos: Place | Sequence[Place], *, settings: Sequence[str] = ()) -> Run:
     """Fit more photos, or folders of them, to the run's model. Its earlier animals stay as they are."""
     from artic3d.adding import add_photos
 
     run = open_run(run)
-    if fixed := [word for word in settings if word.startswith(("features", "masks", "surface", "skeleton"))]:
+    seeing = [word for word in settings if word.startswith(("features", "masks", "surface", "skeleton"))]
+    if fixed := [word for word in seeing if not word.startswith("features.model=")]:
         raise Artic3dError(f"{fixed[0]}: added photos must be seen and modelled as the run's were")
     return add_photos(run.folder, as_paths(photos), _settings_for(run, None, settings))
 
@@ -172,7 +216,7 @@ def evaluate(
     if (protocol := protocol or "box") not in PROTOCOLS:
         raise Artic3dError(f"the protocol is one of {', '.join(PROTOCOLS)}, not {protocol}")
     truths = Path(scans) if scans else None
-    if not isinstance(source, Run) and not (Path(source) / RUN_MARKER).exists():
+    if isinstance(source, str | Path) and not (Path(source) / RUN_MARKER).exists():
         beside = files[0].with_name("photos")
         entries, seen = scores.entries_of_meshes(Path(source), files, folder or (beside if beside.is_dir() else None))
         return scores.score(entries, seen, protocol, truths)[0]
@@ -196,6 +240,8 @@ def transfer(
     run: Run | Place, source: str, target: str | None, points: Sequence[Sequence[float]]
 ) -> dict[str, list[Carried]]:
     """Carry (x, y) pixels of one photo over the surface to another, or with no target to all the others."""
+    import numpy as np
+
     from artic3d.evaluation.surface import PhotoMesh
 
     run = open_run(run)

@@ -1,10 +1,12 @@
 """The command line: a thin layer over the API."""
 
+import io
 import json
 import logging
+import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -41,10 +43,13 @@ def demo(
 
 @app.command()
 def fit(
-    photos: Annotated[Path, typer.Argument(metavar="PHOTOS|ENSEMBLE.yaml", help="About 30 photos of one species.")],
-    settings: Words = None,
+    words: Annotated[
+        list[str],
+        typer.Argument(metavar="PHOTOS|ENSEMBLE.yaml ... [key=value ...]", help="About 30 photos of each species."),
+    ],
     out: Annotated[
-        Path | None, typer.Option(metavar="RUN", help="The run's folder; outputs/<name> by default.")
+        Path | None,
+        typer.Option(metavar="RUN", help="The run's folder, outputs/<name> by default; or several runs' parent."),
     ] = None,
     name: Species = None,
     boxes: Annotated[Path | None, typer.Option(metavar="FILE", help="A box for each animal, as a hint.")] = None,
@@ -58,7 +63,22 @@ def fit(
 ) -> None:
     """Reconstruct a rigged, textured animal for each photo."""
     hints = {"name": name, "boxes": boxes, "masks": masks, "skeleton": skeleton, "reference": reference}
-    print(artic3d.fit(photos, out, config=config, settings=settings or (), overwrite=overwrite, **hints).report)  # type: ignore[arg-type]
+    sources, settings = _paths_and_settings(words)
+    options: dict[str, Any] = {"config": config, "settings": settings, "overwrite": overwrite, **hints}
+    if len(sources) == 1:
+        print(artic3d.fit(sources[0], out, **options).report)
+        return
+    for source in sources:
+        if not Path(source).exists():
+            raise artic3d.Artic3dError(f"{source!r} is neither a folder, a YAML file nor a setting: write key=value")
+    if any(hints.values()):
+        raise artic3d.Artic3dError("with several ensembles, names and hints go into each one's YAML file")
+    print(*(run.report for run in artic3d.fit_each(sources, out or "outputs", **options)), sep="\n")
+
+
+def _paths_and_settings(words: list[str]) -> tuple[list[str], list[str]]:
+    settings = [word for word in words[1:] if "=" in word and not os.path.exists(word)]
+    return [word for word in words if word not in settings], settings
 
 
 @app.command()
@@ -112,8 +132,8 @@ def add(
     ],
 ) -> None:
     """Fit new photos to the run's model."""
-    settings = [word for word in photos if "=" in word and not Path(word).exists()]
-    print(artic3d.add(run, [word for word in photos if word not in settings], settings=settings).report)
+    paths, settings = _paths_and_settings(photos)
+    print(artic3d.add(run, paths, settings=settings).report)
 
 
 @app.command("eval")
@@ -173,6 +193,9 @@ def main() -> None:
     logger = logging.getLogger("artic3d")
     logger.setLevel(logging.INFO)
     logger.handlers = [_AboveTheBars()]
+    if int(os.environ.get("RANK", 0)):  # under torchrun, the first process speaks for all
+        logger.setLevel(logging.ERROR)
+        sys.stdout = io.StringIO()
     try:
         app()
     except artic3d.Artic3dError as error:

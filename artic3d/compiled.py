@@ -1,15 +1,23 @@
 """How the CPU's kernels are compiled. Each is cached on disk, and has a torch twin that runs on any device."""
 
+from typing import Any
+
 import numba
 import numpy as np
 from torch import Tensor
 
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
 _ROUNDING = {"nsz", "arcp", "contract", "reassoc"}  # infinities and NaNs keep their meaning
 
 exact = numba.njit(**_OPTIONS)
 serial = numba.njit(**_OPTIONS, fastmath=_ROUNDING)
 parallel = numba.njit(**_OPTIONS, fastmath=_ROUNDING, parallel=True)
+
+
+@exact
+def own_row(rows: np.ndarray, n: int) -> np.ndarray:
+    """Row n, or the one row that all share."""
+    return rows[n] if len(rows) > 1 else rows[0]
 
 
 def arrays(*tensors: Tensor) -> list[np.ndarray]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, cast
@@ -13,7 +13,7 @@ from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBase
 
 from artic3d.errors import Artic3dError, first_line
 
-PARAMETERS = ("camera", "joints", "proportions", "bones", "parts", "skin", "space", "detail")
+PARAMETERS = ("camera", "joints", "proportions", "bones", "parts", "skin", "space", "detail", "warp")
 
 
 def within(low: float, high: float = math.inf, **options: Any) -> Any:
@@ -40,6 +40,7 @@ class MaskSettings:
     crf: str = one_of("torch", "pydensecrf")
     size: int = within(64, 1024)
     clusters: int = within(2, 20)
+    intruders: bool
 
 
 @dataclass(kw_only=True)
@@ -63,12 +64,15 @@ class Weights:
     semantic: float = within(0)
     ground: float = within(0)
     camera: float = within(0)
+    gaze: float = within(0)
     pose: float = within(0)
     symmetry: float = within(0)
     bones: float = within(0)
+    slimness: float = within(0)
     proportions: float = within(0)
     space: float = within(0)
     laplacian: float = within(0)
+    warp: float = within(0)
     normal: float = within(0)
     fairness: float = within(0)
 
@@ -94,6 +98,7 @@ class Schedule:
     audition: Phase
     trial: Phase
     shared: Phase
+    settle: Phase
     skin: Phase
     own: Phase
     newcomer: Phase
@@ -251,6 +256,15 @@ def load_settings(
         except (yaml.YAMLError, OmegaConfBaseException) as error:
             raise Artic3dError(f"setting {word!r} cannot be read: {first_line(error)}") from error
     return merge_settings(*layers)
+
+
+def as_stored(settings: Settings) -> dict[str, Any]:
+    """For a run, which may be sent to others. Of a model's folder only the name is kept, not where it lies."""
+    stored = asdict(settings)
+    for section, key in (("features", "model"), ("guidance", "model"), ("guidance", "tiny_decoder")):
+        if (name := stored[section][key]) and Path(name).is_absolute():
+            stored[section][key] = Path(name).name
+    return stored
 
 
 def merge_settings(*layers: dict[Any, Any]) -> Settings:

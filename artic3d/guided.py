@@ -1,7 +1,8 @@
 """When and how the verbs use diffusion guidance."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -15,19 +16,20 @@ from artic3d.errors import Artic3dError
 from artic3d.guidance.dass import prompt
 from artic3d.guidance.enhance import enhancement_passes
 from artic3d.guidance.prior import LatentDiffusion
-from artic3d.guidance.refine import refine_animal, refinement_passes, view_name
+from artic3d.guidance.refine import Refinement, refine_animal, refinement_passes, view_name
 from artic3d.guidance.tdass import fine_tune, tdass_passes
 from artic3d.model.rig import Rig
 from artic3d.progress import log
 from artic3d.render.shading import resized
 from artic3d.report.page import publish
 from artic3d.run import Run
+from artic3d.workers import shared_map
 
 
 def load_prior(name: str | None, settings: Settings) -> LatentDiffusion:
     if not name:
         raise Artic3dError("guidance needs the species for its prompt: pass --name, such as --name zebra")
-    return LatentDiffusion(settings.guidance, choose_device(settings.device))
+    return LatentDiffusion(settings.guidance, settings.device)
 
 
 @dataclass(frozen=True)
@@ -55,22 +57,11 @@ def plan_guidance(name: str | None, photos: int, settings: Settings) -> Plan:
     return Plan(prior if enhancing else None, prior if refining else None, note)
 
 
-def refine_into(draft: Draft, photos: Iterable[int], prior: LatentDiffusion, settings: Settings) -> None:
+def refine_into(draft: Draft, photos: Sequence[int], prior: LatentDiffusion, settings: Settings) -> None:
     """Each refinement starts from the unrefined animal. A rejected one leaves whatever was there."""
     run = draft.preview().unrefined
-    for n in photos:
-        animal, options = run.animals[n], settings.guidance.novel_view
-        result = refine_animal(
-            animal,
-            run.texture(n),
-            run.observations,
-            n,
-            run.photo(n),
-            prior,
-            draft.manifest["name"],
-            options,
-            settings.seed,
-        )
+    options, step = settings.guidance.novel_view, partial(_refined, run, prior, draft.manifest["name"], settings)
+    for result, n in zip(shared_map(step, photos, "Refining", threads=False), photos):
         record = {
             "accepted": result.accepted,
             "iou": result.iou,
@@ -78,8 +69,15 @@ def refine_into(draft: Draft, photos: Iterable[int], prior: LatentDiffusion, set
             "settings": asdict(options),
         }
         if not result.accepted:
-            log.warning("the refinement of %s fits its photo worse, and is rejected", animal.id)
+            log.warning("the refinement of %s fits its photo worse, and is rejected", run.ids[n])
         draft.put_refinement(n, record, (result.vertices, result.colours) if result.accepted else None)
+
+
+def _refined(run: Run, prior: LatentDiffusion, name: str, settings: Settings, n: int) -> Refinement:
+    options = settings.guidance.novel_view
+    return refine_animal(
+        run.animals[n], run.texture(n), run.observations, n, run.photo(n), prior, name, options, settings.seed
+    )
 
 
 def refine_run(run: Run, photos: list[int], name: str | None, settings: Settings) -> Run:

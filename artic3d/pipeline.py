@@ -1,147 +1,193 @@
 """The stages of a fit, in order."""
 
-import json
-from dataclasses import asdict
-from importlib.metadata import version
+from dataclasses import asdict, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-import torch
-from torch import Tensor
-
-from artic3d.config import Settings
+from artic3d.config import Settings, as_stored
 from artic3d.data.ensemble import Ensemble
-from artic3d.data.photos import FACINGS, Photo, read_rgb
+from artic3d.data.photos import FACINGS, Photo
 from artic3d.devices import choose_device
 from artic3d.discovery.choose import choose_skeleton
-from artic3d.draft import Draft, digest
+from artic3d.discovery.cues import Cues, find_cues, frontal_heads
+from artic3d.draft import Draft
 from artic3d.errors import Artic3dError
-from artic3d.files import encode
+from artic3d.files import encode, file_digest
 from artic3d.fitting import bake, stages
+from artic3d.fitting.fit import Fit
+from artic3d.fitting.review import reviewed
 from artic3d.fitting.targets import Targets
 from artic3d.guidance.enhance import enhance
 from artic3d.guided import plan_guidance, refine_into
-from artic3d.model.rig import Animal
+from artic3d.painting import paint
 from artic3d.perception.observations import Observations
 from artic3d.perception.observe import observe
-from artic3d.progress import log, track
-from artic3d.render.shading import as_bytes, resized
+from artic3d.progress import log
 from artic3d.report import pictures
-from artic3d.report.page import STAGES, publish
-from artic3d.run import Run
-from artic3d.texture.paint import Painter
-from artic3d.texture.views import views_of
+from artic3d.report.page import STAGES, put_report
+from artic3d.run import Run, read_fit, read_observations
+from artic3d.workers import shared_map
 
-SMALLEST_CROP = 384
+MASKS_PICTURE, SKELETON_PICTURE, SHARED_PICTURE, SKIN_PICTURE, _ = STAGES
+FIRST_FIT, SHARED_FIT, SKIN_FIT = (f"stages/{name}" for name in ("2-skeleton", "3-shared", "4-skin"))
 
 
 def fit_ensemble(ensemble: Ensemble, settings: Settings, out: Path, overwrite: bool) -> Run:
-    device = choose_device(settings.device)
-    digests = {photo.id: file_digest(photo.path) for photo in ensemble.photos}
+    choose_device(settings.device)
+    paths = [photo.path for photo in ensemble.photos]
+    digests = dict(zip((photo.id for photo in ensemble.photos), shared_map(file_digest, paths, "Checking")))
     with Draft.of(out) as draft:
         if not overwrite:
             draft.check_replaceable(digests, ensemble.skeleton_file)
-        draft.manifest |= {"title": ensemble.title, "name": ensemble.name, "settings": asdict(settings)}
-        plan = plan_guidance(ensemble.name, len(ensemble.photos), settings)
-        masks_picture, skeleton_picture, shared_picture, skin_picture, _ = STAGES
+        draft.manifest |= {"title": ensemble.title, "name": ensemble.name, "settings": as_stored(settings)}
+        draft.manifest["copies"] = ensemble.copies
+        job = _Job(ensemble, settings, draft, digests)
+        for name, inputs in job.inputs().items():
+            draft.stage(name, inputs, getattr(job, name.split()[0]))
+        if job.plan.left_out:
+            log.info(job.plan.left_out)
+        return draft.finish()
 
-        with draft.timed("masks"):
-            fingerprint = _fingerprint(ensemble, digests, settings, bool(plan.enhancer))
-            recalled = draft.recall_observations(fingerprint)
-            seen, skipped = recalled or observe(ensemble.photos, settings, device)
-            if plan.enhancer and not recalled:
-                seen, lost = enhance(ensemble.photos, seen, plan.enhancer, str(ensemble.name), settings)
-                skipped |= lost
-            draft.put_observations(seen, skipped, fingerprint)
-            draft.put(masks_picture, encode(pictures.perception_sheet(seen)))
-        photos = [photo for photo in ensemble.photos if photo.id not in skipped]
-        draft.manifest["absent"] = {
-            p.id: p.name for p in [*ensemble.left_out, *ensemble.photos] if p.id not in seen.ids
+
+class _Job:
+    """A method a stage. Each reads what it needs from the draft, and puts its results there."""
+
+    def __init__(self, ensemble: Ensemble, settings: Settings, draft: Draft, digests: dict[str, str]) -> None:
+        self.ensemble, self.settings, self.draft, self.digests = ensemble, settings, draft, digests
+        self.plan = plan_guidance(ensemble.name, len(ensemble.photos), settings)
+
+    def inputs(self) -> dict[str, Any]:
+        """The stages, each with all that it depends on besides those before it."""
+        ensemble, photos, given = self.ensemble, self.ensemble.photos, asdict(self.settings)
+        fit, guidance = given["fit"], given["guidance"]
+        prior = [ensemble.name, _model(guidance["model"]), _model(guidance["tiny_decoder"])]
+
+        def phases(*names: str) -> list[Any]:
+            return [fit["schedule"][name] for name in names]
+
+        inputs = {
+            "masks": [
+                [(p.id, p.name, self.digests[p.id], p.box, p.mask and file_digest(p.mask)) for p in photos],
+                [given["seed"], given["features"], given["masks"], _model(given["features"]["model"])],
+                self.plan.enhancer and [prior, guidance["enhancement"]],
+            ],
+            "skeleton": [
+                [p.facing for p in photos],
+                [ensemble.reference, ensemble.skeleton_file and file_digest(ensemble.skeleton_file)],
+                [given["skeleton"], given["surface"]["subdivisions"], fit["azimuths"], fit["weights"]],
+                phases("reference", "glance", "search", "audition", "trial"),
+            ],
+            "shared model": [[p.swap_legs for p in photos], fit["rounds"], phases("shared", "settle")],
+            "skin": [given["surface"], phases("skin")],
+            "animals": [[p.name for p in ensemble.left_out], phases("own")],
+            "textures": given["texture"],
+            "refinement": self.plan.refiner and [prior, guidance["novel_view"]],
+            "report and models": [ensemble.title, ensemble.copies, given],
         }
-        if ensemble.reference in skipped:
-            raise Artic3dError(f"the reference photo cannot be used: {skipped[ensemble.reference]}")
+        return {name: values for name, values in inputs.items() if values}
 
-        with draft.timed("skeleton"):
-            targets = Targets.of(seen, device)
-            facing = {n: FACINGS[photo.facing] for n, photo in enumerate(photos) if photo.facing}
-            reference = seen.ids.index(ensemble.reference) if ensemble.reference else None
-            fit, candidates = choose_skeleton(seen, targets, facing, ensemble.skeleton, reference, settings)
-            swaps = {n: stages.legs_named(fit.model.skeleton, p.swap_legs) for n, p in enumerate(photos) if p.swap_legs}
-            draft.put_skeleton(fit.model.skeleton, ensemble.skeleton_file)
-            draft.manifest["candidates"] = [{"reference": seen.ids[c.photo], "cost": c.cost} for c in candidates]
-            tiles = [pictures.fit_tiles(candidate.fit, seen)[0] for candidate in candidates]
-            draft.put(skeleton_picture, encode(pictures.sheet(tiles + pictures.rest_tiles(bake.species_rig(fit)), 4)))
-        log.info("  %s, from %s", fit.model.skeleton.summary(), photos[candidates[0].photo].name)
+    def masks(self) -> None:
+        seen, skipped = observe(self.ensemble.photos, self.settings)
+        if self.plan.enhancer:
+            name, scratch = str(self.ensemble.name), self.draft.folder
+            scratch.mkdir(exist_ok=True)
+            seen, lost = enhance(self.ensemble.photos, seen, self.plan.enhancer, name, self.settings, scratch)
+            skipped |= lost
+        self.draft.put_observations(seen, skipped)
+        self.draft.put(MASKS_PICTURE, encode(pictures.perception_sheet(seen)))
 
-        with draft.timed("shared model"):
-            fit = stages.fit_shared(fit, targets, facing, swaps, settings)
-            draft.put(shared_picture, encode(pictures.sheet(pictures.fit_tiles(fit, seen))))
-        with draft.timed("skin"):
-            fit = stages.fit_skin(fit, targets, settings) if settings.surface.fuse else fit
-            species = bake.species_rig(fit)
-            draft.put(skin_picture, encode(pictures.sheet(pictures.rest_tiles(species))))
-        with draft.timed("animals"):
-            fit, costs = stages.fit_own(fit, targets, settings)
-            animals = bake.animals(fit, seen, costs, costs)
-            draft.put_fit(fit)
-            sources = {
-                p.id: {"file": p.name, "sha256": digests[p.id], "cost": c} for p, c in zip(photos, costs.tolist())
-            }
-            draft.put_animals(species, animals, sources)
-        with draft.timed("textures"):
-            crops = [sharp_crop(photo, seen, n, settings) for n, photo in enumerate(photos)]
-            paint(draft, animals, crops, seen, range(len(animals)), settings)
-        if plan.left_out:
-            log.info(plan.left_out)
-        if plan.refiner:
-            with draft.timed("refinement"):
-                refine_into(draft, range(len(animals)), plan.refiner, settings)
-        return publish(draft)
+    def skeleton(self) -> None:
+        ensemble, seen, draft = self.ensemble, self.first_seen, self.draft
+        if ensemble.reference and ensemble.reference not in seen.ids:
+            cause = draft.manifest["skipped"][ensemble.reference]
+            raise Artic3dError(f"the reference photo cannot be used: {cause}")
+        reference = seen.ids.index(ensemble.reference) if ensemble.reference else None
+        fit, candidates = choose_skeleton(
+            seen, self.cues, self.first_targets, self.facing, ensemble.skeleton, reference, self.settings
+        )
+        draft.put_skeleton(fit.model.skeleton, ensemble.skeleton_file)
+        draft.put_fit(fit, FIRST_FIT)
+        draft.manifest["candidates"] = [{"reference": seen.ids[c.photo], "cost": c.cost} for c in candidates]
+        tiles = [pictures.fit_tiles(candidate.fit, seen)[0] for candidate in candidates]
+        draft.put(SKELETON_PICTURE, encode(pictures.sheet(tiles + pictures.rest_tiles(bake.species_rig(fit)), 4)))
+        log.info("  %s, from %s", fit.model.skeleton.summary(), self.photos[candidates[0].photo].name)
+
+    def shared(self) -> None:
+        fit = self.fit(FIRST_FIT)
+        swaps = {
+            n: stages.legs_named(fit.model.skeleton, p.swap_legs) for n, p in enumerate(self.photos) if p.swap_legs
+        }
+        fit = stages.fit_shared(fit, self.targets, self.facing, swaps, self.settings)
+        self.draft.put_fit(fit, SHARED_FIT)
+        self.draft.put(SHARED_PICTURE, encode(pictures.sheet(pictures.fit_tiles(fit, self.seen))))
+
+    def skin(self) -> None:
+        fit = self.fit(SHARED_FIT)
+        fit = stages.fit_skin(fit, self.targets, self.settings) if self.settings.surface.fuse else fit
+        self.draft.put_fit(fit, SKIN_FIT)
+        self.draft.put(SKIN_PICTURE, encode(pictures.sheet(pictures.rest_tiles(bake.species_rig(fit)))))
+
+    def animals(self) -> None:
+        """From here on, the photos are in the order of their names."""
+        fit, costs = stages.fit_own(self.fit(SKIN_FIT), self.targets, self.settings)
+        ids, ensemble = self.seen.ids, self.ensemble
+        order = [ids.index(photo.id) for photo in ensemble.photos if photo.id in ids]
+        sources = {
+            p.id: {"file": p.name, "sha256": self.digests[p.id], "cost": c} for p, c in zip(self.photos, costs.tolist())
+        }
+        animals = bake.animals(fit, self.seen, costs, costs)
+        self.draft.put_fit(fit.of_photos(order))
+        self.draft.put_animals(bake.species_rig(fit), [animals[n] for n in order], sources)
+        self.draft.manifest["absent"] = {p.id: p.name for p in ensemble.left_out + ensemble.photos if p.id not in ids}
+
+    def textures(self) -> None:
+        paint(self.draft, self.photos, self.settings)
+
+    def refinement(self) -> None:
+        if self.plan.refiner:
+            refine_into(self.draft, range(len(self.photos)), self.plan.refiner, self.settings)
+
+    def report(self) -> None:
+        put_report(self.draft)
+
+    def fit(self, name: str) -> Fit:
+        return read_fit(self.draft.folder / name, self.draft.manifest).to(choose_device(self.settings.device))
+
+    @cached_property
+    def first_seen(self) -> Observations:
+        return read_observations(self.draft.folder)
+
+    @cached_property
+    def photos(self) -> list[Photo]:
+        by_id = {photo.id: photo for photo in self.ensemble.photos}
+        return [by_id[id] for id in self.first_seen.ids]
+
+    @property
+    def facing(self) -> dict[int, float]:
+        return {n: FACINGS[photo.facing] for n, photo in enumerate(self.photos) if photo.facing}
+
+    @cached_property
+    def cues(self) -> list[Cues]:
+        return find_cues(self.first_seen, self.settings.seed)
+
+    @cached_property
+    def first_targets(self) -> Targets:
+        return Targets.of(self.first_seen, choose_device(self.settings.device), frontal_heads(self.cues))
+
+    @cached_property
+    def seen(self) -> Observations:
+        """With what the first fit says is hidden."""
+        if not self.settings.masks.intruders:
+            return self.first_seen
+        return replace(self.first_seen, known=reviewed(self.first_seen, self.first_targets, self.fit(FIRST_FIT)))
+
+    @cached_property
+    def targets(self) -> Targets:
+        return self.first_targets.knowing(self.seen)
 
 
-def sharp_crop(photo: Photo, seen: Observations, n: int, settings: Settings) -> Tensor:
-    """At the photo's own resolution, up to the texture's."""
-    crop = seen.crops[n]
-    size = min(max(round(crop.side), SMALLEST_CROP), settings.texture.size)
-    image = torch.tensor(crop.cut(read_rgb(photo.path, crop.side / size), size))
-    if seen.invented is None:
-        return image
-    return torch.where(
-        resized(seen.invented[n, ..., None], size) > 0, as_bytes(resized(seen.images[n] / 255, size)), image
-    )
-
-
-def paint(
-    draft: Draft, animals: list[Animal], crops: list[Tensor], seen: Observations, wanted: range, settings: Settings
-) -> None:
-    painter = Painter(animals, [views_of(*row) for row in zip(animals, crops, seen.masks)], settings.texture.size)
-    for n in track(wanted, "Textures"):
-        draft.put_photo(animals[n].id, crops[n])
-        draft.put_texture(animals[n].id, painter.paint(n))
-
-
-def file_digest(path: Path) -> str:
-    try:
-        return digest(path.read_bytes())
-    except OSError:
-        return ""  # perception names the photo and skips it
-
-
-def _fingerprint(ensemble: Ensemble, digests: dict[str, str], settings: Settings, enhancing: bool) -> str:
-    """Of all that the observations depend on."""
-
-    def model(name: str | None) -> list[object]:
-        files = sorted(Path(name).rglob("*.safetensors")) if name else []
-        return [name, *((file.name, file.stat().st_mtime_ns) for file in files)]
-
-    inputs = [(p.id, p.name, digests[p.id], p.box, p.mask and file_digest(p.mask)) for p in ensemble.photos]
-    used = [
-        version("artic3d"),
-        settings.seed,
-        asdict(settings.features),
-        asdict(settings.masks),
-        model(settings.features.model),
-    ]
-    if enhancing:
-        guidance = settings.guidance
-        used += [ensemble.name, asdict(guidance.enhancement), model(guidance.model), model(guidance.tiny_decoder)]
-    return digest(json.dumps([inputs, used]).encode())
+def _model(name: str | None) -> list[Any]:
+    """A hub's id; or a folder's name with its files' sizes and times."""
+    files = sorted(file for file in Path(name).rglob("*") if file.is_file()) if name else []
+    return [name, *((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files)]

@@ -1,9 +1,9 @@
-"""Reading a run folder, which executes nothing. Only this module and `draft` know its layout."""
+"""Reading a run folder, which executes nothing. Only this module, `draft` and `pipeline` know its layout."""
 
 import json
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -12,19 +12,16 @@ from safetensors.torch import load
 from torch import Tensor
 
 from artic3d.data.crops import Crop
-from artic3d.data.photos import RUN_MARKER, read_image
+from artic3d.data.photos import RUN_MARKER, folded, read_image
 from artic3d.errors import Artic3dError, first_line
-from artic3d.fitting.features import VertexFeatures
-from artic3d.fitting.loop import Fit
-from artic3d.model.animal import Model
 from artic3d.model.camera import Camera
-from artic3d.model.pose import Poses
-from artic3d.model.rig import Animal, Rig
-from artic3d.model.shape import Shape
+from artic3d.model.rig import Animal, Rig, Texture
 from artic3d.model.skeleton import Skeleton, parse_skeleton
 from artic3d.model.surface import Surface
 from artic3d.perception.observations import Observations
-from artic3d.texture.paint import Texture
+
+if TYPE_CHECKING:
+    from artic3d.fitting.fit import Fit
 
 FORMAT = 1
 REPORT = "report.html"
@@ -36,10 +33,26 @@ def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     }
 
 
-def observations_from(ids: list[str], crops: list[Crop], tensors: dict[str, Tensor]) -> Observations:
-    return Observations(
-        ids, crops, learned=under("learned", tensors), **{k: v for k, v in tensors.items() if "." not in k}
-    )
+def read_observations(folder: Path) -> Observations:
+    record, tensors = json.loads((folder / "observations.json").read_bytes()), read_tensors(folder / "observations")
+    arrays = {name: tensor for name, tensor in tensors.items() if "." not in name}
+    crops = [Crop(**crop) for crop in record["crops"]]
+    return Observations(record["ids"], crops, learned=under("learned", tensors), **arrays)
+
+
+def read_fit(path: Path, manifest: dict[str, Any]) -> "Fit":
+    from artic3d.fitting.features import VertexFeatures  # slow to import, and finished animals do without
+    from artic3d.fitting.fit import Fit
+    from artic3d.model.animal import Model
+    from artic3d.model.pose import Poses
+    from artic3d.model.shape import Shape
+
+    state, skeleton = read_tensors(path), parse_skeleton(manifest["skeleton"])
+    poses = Poses(**under("poses", state))
+    shape = Shape(skeleton, len(poses), int(state["subdivisions"]), torch.Generator())
+    shape.requires_grad_(False).load_state_dict(under("shape", state))
+    model = Model(shape, Surface(**under("surface", state), bone_count=len(skeleton)))
+    return Fit(model, poses, VertexFeatures(**under("features", state)), warps=state.get("warps"))
 
 
 class Run:
@@ -50,6 +63,9 @@ class Run:
         self.manifest = read_manifest(self.folder)
         if "photos" not in self.manifest:
             raise Artic3dError(f"the fit in {folder} has not finished; run the same `artic3d fit` again")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Run, (self.folder.resolve(), self._refined)
 
     @property
     def title(self) -> str:
@@ -81,6 +97,9 @@ class Run:
         for names in (self.ids, [record["file"] for record in self.manifest["photos"]]):
             if photo in names:
                 return names.index(photo)
+        alike = [n for n, r in enumerate(self.manifest["photos"]) if folded(photo) in map(folded, (r["id"], r["file"]))]
+        if len(alike) == 1:
+            return alike[0]
         cause = self.skipped.get(photo) or f"its photos are {', '.join(self.ids[:5])}{', ...' * (len(self.ids) > 5)}"
         raise Artic3dError(f"{self.folder} has no animal for {photo!r}: {cause}")
 
@@ -116,17 +135,24 @@ class Run:
         ]
 
     @cached_property
-    def observations(self) -> Observations:
-        crops = [Crop(**photo["crop"]) for photo in self.manifest["photos"]]
-        return observations_from(self.ids, crops, self._tensors("observations"))
+    def showpiece(self) -> int:
+        """A good fit of a large, whole animal from the side, in a usual pose: its coat dresses the species."""
 
-    def fit(self) -> Fit:
+        def merit(animal: Animal) -> float:
+            strain = float((animal.rotations - torch.eye(3)).square().sum((1, 2)).mean())
+            sideways = float(animal.camera.rotation[0, 2].abs().clamp_max(0.92))
+            return 2 * animal.iou + sideways + 0.3 * min(animal.crop.side / 700, 1) - strain - len(animal.faults)
+
+        return max(range(len(self.animals)), key=lambda n: merit(self.animals[n]))
+
+    @cached_property
+    def observations(self) -> Observations:
+        seen = read_observations(self.folder)
+        return seen[[seen.ids.index(id) for id in self.ids]]
+
+    def fit(self) -> "Fit":
         """The optimiser's state, to go on from."""
-        state = self._tensors("model")
-        shape = Shape(self.skeleton, len(self.ids), int(state["subdivisions"]), torch.Generator())
-        shape.requires_grad_(False).load_state_dict(under("shape", state))
-        model = Model(shape, self.species.surface)
-        return Fit(model, Poses(**under("poses", state)), VertexFeatures(**under("features", state)))
+        return read_fit(self.folder / "model", self.manifest)
 
     def photo(self, n: int) -> Tensor:
         """The crop, as sharp as the textures need it."""
@@ -149,29 +175,31 @@ class Run:
         return torch.tensor(np.asarray(read_image(self.folder / name)))
 
     def _tensors(self, name: str) -> dict[str, Tensor]:
-        return read_tensors(self.folder / f"{name}.safetensors")
+        return read_tensors(self.folder / name)
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
+def read_manifest(folder: Path, file: str = RUN_MARKER) -> dict[str, Any]:
     try:
-        manifest = json.loads((folder / RUN_MARKER).read_bytes())
+        manifest = json.loads((folder / file).read_bytes())
         newer = manifest["format"] > FORMAT
-        names = [*manifest.get("files", {}), *(photo["id"] for photo in manifest.get("photos", []))]
+        records = [] if newer else [manifest, *manifest.get("stages", {}).values()]
+        names = [name for r in records for name in (*r.get("files", {}), *(p["id"] for p in r.get("photos", [])))]
     except (FileNotFoundError, NotADirectoryError) as error:
         raise Artic3dError(f"{folder} is not a run: it has no {RUN_MARKER}") from error
-    except (ValueError, KeyError, TypeError) as error:
-        raise Artic3dError(f"{folder / RUN_MARKER} is damaged, or is not artic3d's: {first_line(error)}") from error
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise Artic3dError(f"{folder / file} is damaged, or is not artic3d's: {first_line(error)}") from error
     if newer:
         raise Artic3dError(
             f"{folder} has run format {manifest['format']}, and this artic3d reads up to {FORMAT}; upgrade it"
         )
     # A run may come from someone else, and these names become paths.
     if outside := [name for name in names if Path(name).anchor or ".." in Path(name).parts]:
-        raise Artic3dError(f"{folder / RUN_MARKER} names {outside[0]}, which is outside the run")
+        raise Artic3dError(f"{folder / file} names {outside[0]}, which is outside the run")
     return manifest
 
 
-def read_tensors(path: Path) -> dict[str, Tensor]:
+def read_tensors(stem: Path) -> dict[str, Tensor]:
+    path = stem.with_name(f"{stem.name}.safetensors")
     try:
         return load(path.read_bytes())
     except (OSError, SafetensorError) as error:

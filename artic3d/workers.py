@@ -5,6 +5,7 @@ The first process runs a verb as if it were alone. The others wait, and do their
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from artic3d.errors import Artic3dError, first_line
+from artic3d.progress import track
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -39,18 +41,21 @@ def shared_map(step: Callable[[T], R], items: Sequence[T], description: str, thr
 
 
 def _map(step: Callable[[T], R], items: Sequence[T], description: str, threads: bool) -> Iterator[R]:
+    return threaded_map(step, items, description) if threads else map(step, track(items, description))
+
+
+def threaded_map(step: Callable[[T], R], items: Sequence[T], description: str) -> Iterator[R]:
+    """A thread an item keeps the cores busier than splitting each small operation, and rounds alike on any number."""
     import torch
 
-    from artic3d.progress import track
-
-    if not threads:
-        yield from map(step, track(items, description))
-        return
-    # A thread a photo keeps the cores busier than splitting each small operation, and rounds alike on any number.
     cores = torch.get_num_threads()
-    pool = ThreadPoolExecutor(min(cores, MOST_THREADS), initializer=torch.set_num_threads, initargs=(1,))
+    count = min(cores, MOST_THREADS)
+    pool = ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(1,))
     try:
-        yield from track(pool.map(step, items), description, len(items))
+        ahead = deque(pool.submit(step, item) for item in items[: 4 * count])  # bounds the results that wait
+        for n in track(range(len(items)), description):
+            ahead.extend(pool.submit(step, item) for item in items[n + 4 * count : n + 4 * count + 1])
+            yield ahead.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(cores)

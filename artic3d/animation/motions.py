@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -25,6 +26,18 @@ class Performer:
     def of(rig: Rig, pose: Tensor, animals: list[Animal]) -> "Performer":
         good = [animal for animal in animals if not animal.faults] or animals
         return Performer(rig, pose, torch.stack([animal.rotations for animal in good]))
+
+    @cached_property
+    def walk(self) -> Clip:
+        """With the head held as in the ensemble's more alert photos: where most graze, the rest pose does too."""
+        rig, neck = self.rig, self.rig.skeleton.neck
+        carriage = rig.at_rest()[0]
+        if neck:
+            poses = rig.at_rest(len(self.ensemble))
+            poses[:, neck] = self.ensemble[:, neck]
+            heights = rig.transforms(poses)[:, neck[-1], 1] @ torch.cat([rig.ends[neck[-1]], torch.ones(1)])
+            carriage = pitched(as_vectors(poses[heights >= heights.median()])[..., 0].mean(0))
+        return walk(rig, carriage)
 
 
 def between(rig: Rig, times: list[float], keys: Tensor) -> Clip:
@@ -68,23 +81,9 @@ def turntable(actor: Performer) -> Clip:
     return Clip(rotations, still.shifts[0] + turns @ arm - arm, loops=True)
 
 
-def walk_on_the_spot(actor: Performer) -> Clip:
-    """With the head held as in the ensemble's more alert photos: where most graze, the rest pose does too."""
-    rig = actor.rig
-    neck = [b for b, bone in enumerate(rig.skeleton.bones) if bone.role == "head"]
-    carriage = rig.at_rest()[0]
-    if neck:
-        poses = rig.at_rest(len(actor.ensemble))
-        poses[:, neck] = actor.ensemble[:, neck]
-        heights = rig.transforms(poses)[:, neck[-1], 1] @ torch.cat([rig.starts[neck[-1]], torch.ones(1)])
-        alert = poses[heights >= heights.median()]
-        carriage = pitched(as_vectors(alert)[..., 0].mean(0))
-    return walk(rig, carriage)
-
-
 def walk_forward(actor: Performer) -> Clip:
     """The walk with root motion: the animal advances, and the ground stands still."""
-    clip = walk_on_the_spot(actor)
+    clip = actor.walk
     return replace(
         clip, shifts=clip.shifts + clip.speed * clip.times[:, None] * torch.tensor([0, 0, 1.0]), loops=False, speed=0.0
     )
@@ -95,6 +94,6 @@ MOTIONS: dict[str, Callable[[Performer], Clip]] = {
     "rest_to_pose": rest_to_pose,
     "tour": tour,
     "turntable": turntable,
-    "walk": walk_on_the_spot,
+    "walk": lambda actor: actor.walk,
     "walk_forward": walk_forward,
 }

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import imageio_ffmpeg
@@ -17,6 +18,7 @@ from artic3d.model.camera import Camera
 from artic3d.model.rig import Rig
 from artic3d.render.raster import Raster
 from artic3d.render.shading import as_bytes, over, shrink, textured
+from artic3d.workers import threaded_map
 
 SKY, FLOOR = (0.96, 0.965, 0.975), (0.86, 0.865, 0.86)
 SUFFIXES = (".mp4", ".gif")
@@ -53,10 +55,11 @@ class Stage:
 
     def frames(self, texture: Tensor) -> Iterator[Tensor]:
         """(size, size, 3) from 0 to 1, under an 8-bit texture."""
-        colours = texture / 255
-        for frame in range(len(self)):
-            animal = textured(self.raster(frame, SAMPLES), self.rig.surface.uvs, colours, relief=0.55)
-            yield over(shrink(animal, SAMPLES)[0], self.backdrop(frame))
+        return threaded_map(partial(self._frame, texture / 255), range(len(self)), "Frames")
+
+    def _frame(self, colours: Tensor, frame: int) -> Tensor:
+        animal = textured(self.raster(frame, SAMPLES), self.rig.surface.uvs, colours, relief=0.55)
+        return over(shrink(animal, SAMPLES)[0], self.backdrop(frame))
 
 
 def write_video(frames: Iterable[Tensor], size: tuple[int, int], path: Path) -> None:
@@ -67,8 +70,10 @@ def write_video(frames: Iterable[Tensor], size: tuple[int, int], path: Path) -> 
         if gif
         else ["-preset", "veryfast"]
     )
-    with replacing(path) as partial:
-        writer = imageio_ffmpeg.write_frames(partial, size, fps=FPS, macro_block_size=1, output_params=extra, **options)
+    with replacing(path) as temporary:
+        writer = imageio_ffmpeg.write_frames(
+            temporary, size, fps=FPS, macro_block_size=1, output_params=extra, **options
+        )
         writer.send(None)
         try:
             for frame in frames:

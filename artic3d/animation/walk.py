@@ -79,7 +79,7 @@ def _sway(rig: Rig, phase: Tensor) -> Tensor:
     depth = rig.skeleton.lineage.sum(1)
     for b, bone in enumerate(rig.skeleton.bones):
         beat = 2 * math.pi * phase - 0.6 * float(depth[b])
-        if bone.role == "head" and bone.name != "muzzle":
+        if b in rig.skeleton.neck:
             turns[:, b, 0] = 0.025 * (2 * beat).sin()
         elif bone.role == "tail" or (bone.role == "body" and not rig.skeleton.legs):
             along = torch.nn.functional.normalize(rig.ends[b] - rig.starts[b], dim=0)

@@ -57,8 +57,12 @@ class Annotation:
         return coco_masks.decode(encoded) > 0
 
     @property
+    def extent(self) -> Box:
+        return self.box or (self.keypoint_box() if self.keypoints else (0, 0, 0, 0))
+
+    @property
     def area(self) -> float:
-        left, top, right, bottom = self.box or (self.keypoint_box() if self.keypoints else (0, 0, 0, 0))
+        left, top, right, bottom = self.extent
         return (right - left) * (bottom - top)
 
 

@@ -37,7 +37,11 @@ def describe(source: Path) -> dict[str, Any]:
     """What an ensemble's YAML says, with its paths made relative to here. A folder is an ensemble of its photos."""
     if source.suffix.lower() not in (".yaml", ".yml") or source.is_dir():
         return {"photos": source}
-    entries = {key: value for key, value in lowered(read_yaml(source, text=True), source).items() if value not in ("", "null", "~")}
+    entries = {
+        key: value
+        for key, value in lowered(read_yaml(source, text=True), source).items()
+        if value not in ("", "null", "~")
+    }
     if unknown := set(entries) - set(KEYS):
         raise Artic3dError(f"{source}: unknown key {unknown.pop()}; the keys are {', '.join(KEYS)}")
     if "photos" not in entries:
@@ -59,12 +63,16 @@ def _only(photos: list[Path], choice: str | list[str], source: Path) -> list[Pat
     """The photos that match a list of patterns, or those that a text file lists, one a line."""
     if isinstance(choice, str):
         try:
-            listed = {folded(Path(line.strip()).stem) for line in (source.parent / choice).read_text("utf-8-sig").splitlines()}
+            listed = {
+                folded(Path(line.strip()).stem) for line in (source.parent / choice).read_text("utf-8-sig").splitlines()
+            }
         except OSError as error:
             raise Artic3dError(f"{source}: only: {error.filename}: {error.strerror}") from error
         kept = [photo for photo in photos if folded(photo.stem) in listed]
     else:
-        kept = [photo for photo in photos if any(fnmatch(folded(photo.as_posix()), folded(pattern)) for pattern in choice)]
+        kept = [
+            photo for photo in photos if any(fnmatch(folded(photo.as_posix()), folded(pattern)) for pattern in choice)
+        ]
     if not kept:
         raise Artic3dError(f"{source}: `only` leaves no photo")
     return kept

@@ -3,6 +3,7 @@
 import filecmp
 import io
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
@@ -112,6 +113,10 @@ def find_photos(folder: Path) -> list[Photo]:
 def legible(name: str) -> str:
     """A file's name as text, though its bytes may not be UTF-8."""
     return name.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def file_stem(title: str) -> str:
+    return re.sub(r"[^\w-]+", "-", title).strip("-")[:60] or "animal"
 
 
 def folded(name: str) -> str:

@@ -93,10 +93,13 @@ def _around(tree: MedialTree, cues: Cues, spine: list[int], skull: int, backward
         pairs[-1].append(leg)
 
     def is_tail(branch: Branch) -> bool:
-        """It leaves from the rear, and is no fork of a leg."""
+        """It leaves from the rear, and is neither a fork of a leg nor like one."""
         forked = any(set(branch.nodes[len(branch.nodes) // 2 :]) & set(leg.nodes) for leg in legs)
         behind = (points[branch.nodes[-1]] - points[spine[0]]) @ backwards > 0 or branch.length > thickest
-        return bool(along[branch.socket] < 0.8 * thickest and branch.socket < nape and behind and not forked)
+        footlike = foot[branch.nodes[len(branch.nodes) // 2 :]].mean() > 0.6 * FOOT
+        return bool(
+            along[branch.socket] < 0.8 * thickest and branch.socket < nape and behind and not (forked or footlike)
+        )
 
     tail = max(filter(is_tail, rest), key=lambda branch: branch.length, default=None)
     taken = {node for branch in [*legs, *([tail] if tail else [])] for node in branch.nodes[1:]}

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from artic3d.discovery.anatomy import Anatomy
 from artic3d.discovery.lift import chain
-from artic3d.fitting.loop import Fit
+from artic3d.fitting.fit import Fit
 from artic3d.fitting.targets import Targets, sample_crop
 from artic3d.model.skeleton import MIRROR, Bone, Skeleton
 from artic3d.model.skinning import skin
@@ -56,7 +56,9 @@ def _sightings(fit: Fit, targets: Targets, anatomies: dict[int, Anatomy]) -> lis
     known = torch.nn.functional.normalize(features.sums.sum(0), dim=1)
     parts = fit.model.surface.part[features.vertices[0]].tolist()
     bones = [skeleton.bones[part] for part in parts]
-    slender = known.new_tensor([bone.role in ("tail", "other") or bone.name == "muzzle" for bone in bones]).bool()
+    slender = known.new_tensor(
+        [b.role in ("tail", "other") or p == skeleton.muzzle for b, p in zip(bones, parts)]
+    ).bool()
     theirs = fit.model.pose(fit.model.shape(), fit.poses).crop[:, :2, features.vertices[:, slender].flatten()].mT
     found = []
     for photo, anatomy in anatomies.items():
@@ -69,7 +71,7 @@ def _sightings(fit: Fit, targets: Targets, anatomies: dict[int, Anatomy]) -> lis
                 bones[int((known @ feature).argmax())].role == "leg"
                 or ((theirs[photo] - outer[-1]).norm(dim=1) < 0.1).any()
             )
-            if branch.length > 1.2 * radii[len(radii) // 2] and not taken:
+            if branch.length > 0.9 * radii[len(radii) // 2] and not taken:
                 found.append(
                     Sighting(photo, points[[0, -1]], float(radii[len(radii) // 3]), feature, branch is anatomy.tail)
                 )
@@ -103,7 +105,7 @@ def _triangulate(group: list[Sighting], fit: Fit, skeleton: Skeleton, bones: lis
     socket, parent = places[cost.argmin()], parts[cost.argmin()]
     if cost.min() > 0.06 + 0.25 * length:
         return []
-    head = skeleton.index["head"]
+    head = skeleton.face[0]
     if parent == skeleton.parents[head] and (socket - rest.starts[0, head]).norm() < 2 * rest.radii[0, head].max():
         parent = parent.new_tensor(head)
 

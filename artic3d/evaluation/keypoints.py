@@ -16,10 +16,6 @@ from artic3d.render.shading import sample
 LIMITS = {"pck10": 0.10, "pck05": 0.05}
 
 
-def box_of(note: Annotation) -> Box:
-    return note.box or note.keypoint_box()
-
-
 def longer_side(box: Box) -> float:
     return max(box[2] - box[0], box[3] - box[1], 1.0)
 
@@ -32,7 +28,7 @@ class Protocol:
 
 
 PROTOCOLS = {
-    "box": Protocol("the longer side of the target's box", lambda note: longer_side(box_of(note)), False),
+    "box": Protocol("the longer side of the target's box", lambda note: longer_side(note.extent), False),
     "lassie": Protocol(
         "1.5 times the longer side of the keypoints' box", lambda note: 1.5 * longer_side(note.keypoint_box()), True
     ),
@@ -40,7 +36,7 @@ PROTOCOLS = {
         "2 times the longer side of the keypoints' box", lambda note: 2 * longer_side(note.keypoint_box()), True
     ),
     "pascal": Protocol(
-        "1.5 times the longer side of the part masks' box", lambda note: 1.5 * longer_side(box_of(note)), True
+        "1.5 times the longer side of the part masks' box", lambda note: 1.5 * longer_side(note.extent), True
     ),
 }
 
@@ -71,7 +67,7 @@ class Keypoints:
         return result
 
     def same_place(self) -> np.ndarray:
-        boxes = np.array([box_of(note) if note.keypoints else (0, 0, 1, 1) for note in self.notes])[:, None]
+        boxes = np.array([note.extent if note.keypoints else (0, 0, 1, 1) for note in self.notes])[:, None]
         corner, size = boxes[..., :2], (boxes[..., 2:] - boxes[..., :2]).clip(1)
         return ((self.points - corner) / size)[:, None] * size + corner
 

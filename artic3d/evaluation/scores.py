@@ -13,7 +13,6 @@ from artic3d.data.annotations import Annotation, read_annotations
 from artic3d.data.crops import box_of
 from artic3d.data.hints import match_names
 from artic3d.data.photos import Photo, find_photos, upright_size
-from artic3d.devices import choose_device
 from artic3d.errors import Artic3dError
 from artic3d.evaluation.keypoints import PROTOCOLS, Keypoints
 from artic3d.evaluation.scans import errors_3d, read_scan
@@ -56,7 +55,7 @@ def entries_of_meshes(
         found = _matched(find_photos(photos), files, None)
         notes = {photo.id: note.in_pixels(upright_size(photo.path)) for photo, note in found.items()}
         if any(note.keypoints for note in notes.values()):
-            seen, _ = observe(list(found), load_settings(), choose_device("auto"))
+            seen, _ = observe(list(found), load_settings())
     else:
         notes = {Path(name).stem: note for name, note in read_annotations(files).items()}
     entries = []
@@ -110,8 +109,9 @@ def score(
     for key in dict.fromkeys(key for row in rows.values() for key in row):
         result[key] = round(float(np.mean([row[key] for row in rows.values() if key in row])), 3)
     per_photo = {id: {key: round(value, 3) for key, value in row.items()} for id, row in rows.items()}
-    for own, row in zip(np.eye(len(entries), dtype=bool), per_photo.values()) if truth else ():
-        row |= truth.pck(carried, (own[:, None] | own)[..., None]) if truth else {}
+    if truth:
+        for own, row in zip(np.eye(len(entries), dtype=bool), per_photo.values()):
+            row |= truth.pck(carried, (own[:, None] | own)[..., None])
     return result | details | {"per_photo": per_photo}, truth, carried
 
 

@@ -1,32 +1,30 @@
 """A run's animals as files, within a triangle budget."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import torch
 
-from artic3d.exporting.budget import Reduction
-from artic3d.exporting.formats import animal_glb, species_glb, write_npz, write_obj
-from artic3d.files import encode, write
+from artic3d.data.photos import file_stem
+from artic3d.exporting.formats import animal_glb, npz_files, obj_files, species_glb
+from artic3d.files import check_ours, encode, write
 from artic3d.model.rig import Animal
 from artic3d.model.space import principal_directions
-from artic3d.progress import track
 from artic3d.run import Run
+from artic3d.workers import shared_map
 
 FORMATS = ("glb", "obj", "npz")
-
-
-def file_stem(title: str) -> str:
-    return re.sub(r"[^\w-]+", "-", title).strip("-")[:80] or "animal"
 
 
 class Exporter:
     def __init__(self, run: Run, triangles: int | None = None) -> None:
         self.run, self.reduction = run, None
         if triangles is not None and triangles < len(run.species.surface.faces):
+            from artic3d.exporting.budget import Reduction  # slow to import
+
             self.reduction = Reduction(run.species, triangles, len(run.texture(0).colours))
 
     def animal(self, n: int) -> Animal:
@@ -39,34 +37,26 @@ class Exporter:
     def glb(self, n: int) -> bytes:
         return animal_glb(self.animal(n), self.jpeg(n), self.run.animals)
 
-    @cached_property
-    def showpiece(self) -> int:
-        """A good fit of a large, whole animal from the side, in a usual pose: its coat dresses the species."""
-
-        def merit(animal: Animal) -> float:
-            strain = float((animal.rotations - torch.eye(3)).square().sum((1, 2)).mean())
-            sideways = float(animal.camera.rotation[0, 2].abs().clamp_max(0.92))
-            return 2 * animal.iou + sideways + 0.3 * min(animal.crop.side / 700, 1) - strain - len(animal.faults)
-
-        return max(range(len(self.run.animals)), key=lambda n: merit(self.run.animals[n]))
-
     def species_glb(self) -> bytes:
         rig, animals = self.run.species, self.run.animals
         shapes = torch.stack([animal.rig.vertices for animal in [a for a in animals if not a.faults] or animals])
         morphs = principal_directions(shapes, shapes)
         if self.reduction:
             rig, morphs = self.reduction.rig(rig), self.reduction.morphs(morphs)
-        return species_glb(self.run.title, rig, self.jpeg(self.showpiece), animals, morphs)
+        return species_glb(self.run.title, rig, self.jpeg(self.run.showpiece), animals, morphs)
+
+    def files(self, format: str, n: int) -> dict[str, bytes]:
+        """One animal's files by their names, the main one first."""
+        if format == "glb":
+            return {f"{self.run.ids[n]}.glb": self.glb(n)}
+        return obj_files(self.animal(n), self.jpeg(n)) if format == "obj" else npz_files(self.animal(n))
 
     def write(self, format: str, folder: Path, photos: list[int]) -> Iterator[Path]:
-        for n in track(photos, "Export"):
-            if format == "glb":
-                yield write(folder / f"{self.run.ids[n]}.glb", self.glb(n))
-            else:
-                yield (
-                    write_obj(self.animal(n), self.jpeg(n), folder)
-                    if format == "obj"
-                    else write_npz(self.animal(n), folder)
-                )
+        groups = shared_map(partial(self.files, format), photos, "Export")
         if format == "glb":
-            yield write(folder / "species" / f"{file_stem(self.run.title)}.glb", self.species_glb())
+            groups = chain(groups, [{f"species/{file_stem(self.run.title)}.glb": self.species_glb()}])
+        for group in groups:
+            for name in group:
+                check_ours(folder / name)
+            main, *_ = [write(folder / name, content) for name, content in group.items()]
+            yield main

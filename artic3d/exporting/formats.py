@@ -3,8 +3,8 @@
 import io
 import json
 import re
-from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from artic3d.animation.motions import MOTIONS, Performer
 from artic3d.exporting.gltf import glb, ground_offset
-from artic3d.files import write
+from artic3d.files import SIGNATURE
 from artic3d.model.rig import Animal, Rig
 from artic3d.render.shading import vertex_normals
 
@@ -31,7 +31,8 @@ def camera_record(animal: Animal, offset: Tensor) -> dict[str, Any]:
 
 
 def animal_glb(animal: Animal, jpeg: bytes, ensemble: list[Animal]) -> bytes:
-    clips = {name: motion(Performer.of(animal.rig, animal.rotations, ensemble)) for name, motion in MOTIONS.items()}
+    actor = Performer.of(animal.rig, animal.rotations, ensemble)
+    clips = {name: motion(actor) for name, motion in MOTIONS.items()}
     camera = camera_record(animal, ground_offset(animal.rig) + clips["photo"].shifts[0])
     return glb(animal.id, animal.rig, jpeg, clips, {"camera": camera})
 
@@ -42,12 +43,14 @@ def species_glb(name: str, rig: Rig, jpeg: bytes, ensemble: list[Animal], morphs
     return glb(name, rig, jpeg, clips, {}, morphs)
 
 
-def write_npz(animal: Animal, folder: Path) -> Path:
+def npz_files(animal: Animal) -> dict[str, bytes]:
     np.savez(buffer := io.BytesIO(), vertices=animal.in_photo().numpy(), faces=animal.rig.surface.faces.numpy())
-    return write(folder / f"{animal.id}.npz", buffer.getvalue())
+    with ZipFile(buffer, "a") as archive:
+        archive.comment = SIGNATURE.encode()
+    return {f"{animal.id}.npz": buffer.getvalue()}
 
 
-def write_obj(animal: Animal, jpeg: bytes, folder: Path) -> Path:
+def obj_files(animal: Animal, jpeg: bytes) -> dict[str, bytes]:
     """The photo's pose, standing on y = 0, with its material, texture and camera beside it."""
     surface, posed = animal.rig.surface, animal.posed()
     offset = torch.tensor([0, -float(posed[:, 1].min()), 0])
@@ -55,12 +58,15 @@ def write_obj(animal: Animal, jpeg: bytes, folder: Path) -> Path:
     # OBJ splits names at spaces. The texture's own suffix keeps it from replacing a photo in the same folder.
     stem = re.sub(r"[\s#]", lambda match: f"%{ord(match[0]):02X}", animal.id)
     text = io.StringIO()
-    text.write(f"mtllib {stem}.mtl\nusemtl coat\n")
+    text.write(f"# {SIGNATURE}\nmtllib {stem}.mtl\nusemtl coat\n")
     np.savetxt(text, posed + offset, "v %.6f %.6f %.6f")
     np.savetxt(text, uvs * torch.tensor([1, -1]) + torch.tensor([0, 1]), "vt %.6f %.6f")
     np.savetxt(text, vertex_normals(posed, surface.faces), "vn %.4f %.4f %.4f")
     np.savetxt(text, torch.stack([surface.faces, corners, surface.faces], 2).flatten(1) + 1, "f" + " %d/%d/%d" * 3)
-    write(folder / f"{stem}.texture.jpg", jpeg)
-    write(folder / f"{stem}.mtl", f"newmtl coat\nKa 1 1 1\nKd 1 1 1\nKs 0 0 0\nmap_Kd {stem}.texture.jpg\n")
-    write(folder / f"{animal.id}.camera.json", json.dumps(camera_record(animal, offset)))
-    return write(folder / f"{animal.id}.obj", text.getvalue())
+    material = f"# {SIGNATURE}\nnewmtl coat\nKa 1 1 1\nKd 1 1 1\nKs 0 0 0\nmap_Kd {stem}.texture.jpg\n"
+    return {
+        f"{animal.id}.obj": text.getvalue().encode(),
+        f"{stem}.mtl": material.encode(),
+        f"{stem}.texture.jpg": jpeg,
+        f"{animal.id}.camera.json": json.dumps(camera_record(animal, offset) | {"generator": SIGNATURE}).encode(),
+    }

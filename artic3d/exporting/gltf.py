@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.animation.clip import Clip
+from artic3d.files import SIGNATURE
 from artic3d.model.rig import Rig
 from artic3d.model.rotations import as_quaternions
 from artic3d.model.shape import across_of, bone_axes
@@ -26,7 +27,7 @@ ROOT = 1  # the node of the joint on the ground; the mesh comes before it, and t
 
 class _Document:
     def __init__(self) -> None:
-        self.tree, self.blob = gltf.GLTF2(asset=gltf.Asset(generator="artic3d")), bytearray()
+        self.tree, self.blob = gltf.GLTF2(asset=gltf.Asset(generator=SIGNATURE)), bytearray()
 
     def view(self, data: bytes, target: int | None = None) -> int:
         self.tree.bufferViews.append(

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from artic3d.fitting.loop import Fit
+from artic3d.fitting.fit import Fit
 from artic3d.model.camera import Camera
 from artic3d.model.pose import joint_rotations
 from artic3d.model.rig import Animal, Rig, pitched
@@ -14,12 +14,14 @@ from artic3d.perception.observations import Observations
 from artic3d.render.raster import Raster
 
 POOR_IOU, POOR_COST, CUT_OFF = 0.75, 3.5, 0.25
+STRANGE = "it shows something else than the other photos do, and had no say in the shared model"
 STEEPEST = 0.3  # the most that the rest pose is pitched to bring all its feet down
 
 
 @torch.no_grad()
 def species_rig(fit: Fit) -> Rig:
-    return _rigs(fit, fit.model.shape())[0][0]
+    rest = fit.model.shape()
+    return _rigs(fit, rest, fit.model.surface.vertices(rest))[0][0]
 
 
 @torch.no_grad()
@@ -28,9 +30,10 @@ def animals(fit: Fit, seen: Observations, costs: Tensor, usual: Tensor) -> list[
     poses, size = fit.poses, seen.masks.shape[-1]
     rotations = joint_rotations(poses.joints, fit.model.axes).cpu()
     views = (poses.camera_from_model(), poses.perspective, poses.zoom.exp(), poses.shift)
+    costs, usual = costs.cpu(), usual.cpu()
     oddness = (costs - usual.median()) / (1.5 * (usual - usual.median()).abs().median() + 0.05 * usual.median())
     result = []
-    for n, (rig, level) in enumerate(_rigs(fit, fit.model.shape(poses.photo, detail=True))):
+    for n, (rig, level) in enumerate(_rigs(fit, fit.model.shape(poses.photo), fit.finished().rest)):
         # The rest pose was turned about the root joint, so the same pose is now: turn back, then as before.
         turned = level @ rotations[n] @ level.T
         turned[0] = rotations[n, 0] @ level.T
@@ -50,6 +53,7 @@ def animals(fit: Fit, seen: Observations, costs: Tensor, usual: Tensor) -> list[
         xy = animal.in_photo()[:, :2]
         unseen = float(((xy < 0) | (xy > torch.tensor([crop.width, crop.height]))).any(1).float().mean())
         faults = {
+            STRANGE: seen.strange[n],
             f"its outline agrees with the mask by only {iou:.0%}": iou < POOR_IOU,
             "it matches the shared model far worse than the other photos do": oddness[n] > POOR_COST,
             f"{unseen:.0%} of it lies outside the photo": unseen > CUT_OFF,
@@ -58,11 +62,11 @@ def animals(fit: Fit, seen: Observations, costs: Tensor, usual: Tensor) -> list[
     return result
 
 
-def _rigs(fit: Fit, rest: RestParts) -> list[tuple[Rig, Tensor]]:
+def _rigs(fit: Fit, rest: RestParts, vertices: Tensor) -> list[tuple[Rig, Tensor]]:
     """Each rest shape, pitched until its fore and hind feet stand level, and that rotation."""
     skeleton, surface = fit.model.skeleton, fit.model.surface.to(torch.device("cpu"))
     rigs = []
-    for points in zip(fit.model.surface.vertices(rest).mT.cpu(), rest.starts.cpu(), rest.ends.cpu()):
+    for points in zip(vertices.mT.cpu(), rest.starts.cpu(), rest.ends.cpu()):
         rig = Rig(skeleton, surface, *points)
         angles = torch.linspace(-STEEPEST, STEEPEST, 241)
         unevenness = 1e-3 * angles.abs()

@@ -65,13 +65,13 @@ def match_tokens(
 
     A match costs 1 - cosine + locality * distance ** 2, and more for a hidden vertex.
     """
-    ours, theirs = points[:, :2], targets.token_points[photos, : costs.shape[1]].mT
+    ours, theirs = points, targets.token_points[photos, : costs.shape[1]].mT
     hidden = HIDDEN_COST * (1 - 2 * visible[:, None]).relu()
     token_cost, vertex, vertex_cost, token = cheapest(
         costs,
         photos,
-        F.pad(locality**0.5 * theirs, (0, 0, 0, 1)),
-        torch.cat([F.pad(locality**0.5 * ours, (0, 0, 0, 1)), hidden], 1),
+        locality**0.5 * theirs,
+        torch.cat([locality**0.5 * ours, hidden], 1),
     )
     known = sample_crop(targets.masks[:, 1:, ::8, ::8][photos], ours.mT)[:, 0] > 0.5
     share = F.normalize(visible * known, p=1, dim=1)
@@ -86,7 +86,5 @@ def match_tokens(
 def match_contour(points: Tensor, vertices: Tensor, photos: Tensor, contour: Tensor) -> Matches:
     """Each of the (M, 2, C) points of the mask's outline, to the nearest of these vertices."""
     free = points.new_zeros(1, contour.shape[2], len(vertices) // 2)
-    distance, nearest, _, _ = cheapest(
-        free, 0 * photos, F.pad(contour, (0, 0, 0, 1)), F.pad(points[:, :2], (0, 0, 0, 2))
-    )
+    distance, nearest, _, _ = cheapest(free, 0 * photos, contour, F.pad(points, (0, 0, 0, 1)))
     return Matches(vertices[nearest], contour.contiguous(), torch.full_like(distance, 1 / contour.shape[2]))

@@ -133,9 +133,9 @@ class _ImageTerms(torch.autograd.Function):
 
 @torch.no_grad()
 def sightings(posed: Posed, vertices: Tensor, size: int) -> tuple[Tensor, Tensor]:
-    """Where these vertices lie in the crop, (M, 3, K); and how squarely each is seen, which is 0 when it is hidden."""
+    """Where these vertices lie in the crop, (M, 2, K); and how squarely each is seen, which is 0 when it is hidden."""
     table = (sightings_numba if posed.lens.is_cpu else sightings_torch)(posed, vertices, size)
-    return table[:, :3], table[:, 4] * (table[:, 3] + 0.25).clamp(0, 0.75) / 0.75
+    return table[:, :2], table[:, 3] * (table[:, 2] + 0.25).clamp(0, 0.75) / 0.75
 
 
 def sightings_torch(posed: Posed, vertices: Tensor, size: int) -> Tensor:
@@ -144,11 +144,11 @@ def sightings_torch(posed: Posed, vertices: Tensor, size: int) -> Tensor:
     a, b, c = (pixels[:, corner] for corner in posed.surface.tripods[:, vertices])
     facing = -F.normalize(torch.linalg.cross(b - a, c - a), dim=2, eps=1e-6)[..., 2]
     visible = _raster(posed, pixels, size).visible(pixels[:, vertices])
-    return torch.cat([posed.crop[..., vertices], facing[:, None], visible[:, None]], 1)
+    return torch.cat([posed.crop[:, :2, vertices], facing[:, None], visible[:, None]], 1)
 
 
 def sightings_numba(posed: Posed, vertices: Tensor, size: int) -> Tensor:
-    table = torch.empty(len(posed.lens), 5, len(vertices))
+    table = torch.empty(len(posed.lens), 4, len(vertices))
     kernels.sightings(*_scene(posed), *arrays(vertices, posed.surface.tripods), size, table.numpy())
     return table
 
@@ -156,7 +156,7 @@ def sightings_numba(posed: Posed, vertices: Tensor, size: int) -> Tensor:
 def cheapest(costs: Tensor, photos: Tensor, theirs: Tensor, ours: Tensor) -> tuple[Tensor, ...]:
     """Each of T points' cheapest vertex, as costs and indices; then each vertex's cheapest point.
 
-    A match costs the squared distance between (M, 3, T) `theirs` and the first rows of (M, 4, 2 P) `ours`; plus the
+    A match costs the squared distance between (M, 2, T) `theirs` and the first rows of (M, 3, 2 P) `ours`; plus the
     last row of `ours`; plus the photo's entry in the (N, T, P) `costs`, where vertices k and P + k share a column.
     """
     return (cheapest_numba if costs.is_cpu else cheapest_torch)(costs, photos, theirs, ours)
@@ -165,8 +165,8 @@ def cheapest(costs: Tensor, photos: Tensor, theirs: Tensor, ours: Tensor) -> tup
 def cheapest_torch(costs: Tensor, photos: Tensor, theirs: Tensor, ours: Tensor) -> tuple[Tensor, ...]:
     results, batch = [], at_once(costs.device, 40 * costs[0].numel())
     for rows, a, b in zip(photos.split(batch), theirs.split(batch), ours.split(batch)):
-        table = costs[rows].repeat(1, 1, 2) + b[:, 3:] + (a.square().sum(1)[..., None] - 2 * a.mT @ b[:, :3])
-        table += b[:, :3].square().sum(1, keepdim=True)
+        table = costs[rows].repeat(1, 1, 2) + b[:, 2:] + (a.square().sum(1)[..., None] - 2 * a.mT @ b[:, :2])
+        table += b[:, :2].square().sum(1, keepdim=True)
         results.append((*table.min(2), *table.min(1)))
     return tuple(torch.cat(column) for column in zip(*results))
 

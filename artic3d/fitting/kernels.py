@@ -8,7 +8,7 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import ndarray
 
-from artic3d.compiled import parallel, serial
+from artic3d.compiled import own_row, parallel, serial
 from artic3d.render.zbuffer import draw
 
 INDEX_BITS = 11  # of a match's cost, which give way to the index of what was matched
@@ -64,7 +64,7 @@ def _bilinear(image: ndarray, x: float, y: float) -> tuple[float, float, float]:
 
 
 @serial
-def _mismatch(pixels: ndarray, faces: ndarray, face: ndarray, wanted: ndarray, gain: float, pulls: ndarray) -> float:
+def _mismatch(pixels: ndarray, faces: ndarray, face: ndarray, wanted: ndarray, gain: float, pulls: ndarray) -> f32:
     """The weighted squared error against (2, S, S) targets and weights, with `_Moving`'s gradient times the gain."""
     size, total = len(face), f32(0)
     for y in range(size):
@@ -94,9 +94,9 @@ def _mismatch(pixels: ndarray, faces: ndarray, face: ndarray, wanted: ndarray, g
 
 @serial
 def _pull(
-    points: ndarray, vertices: ndarray, goals: ndarray, shares: ndarray, knee: float, gain: float, pulls: ndarray
-) -> float:
-    total, knee = f32(0), f32(knee)
+    points: ndarray, vertices: ndarray, goals: ndarray, shares: ndarray, bend: float, gain: float, pulls: ndarray
+) -> f32:
+    total, knee = f32(0), f32(bend)
     for q, v in enumerate(vertices):
         dx, dy = points[0, v] - goals[0, q], points[1, v] - goals[1, q]
         root = np.sqrt(dx * dx + dy * dy + knee * knee)
@@ -141,7 +141,7 @@ def _zoomed(points: ndarray, faces: ndarray, member: ndarray, wanted: ndarray, g
                 window[channel, row, column] = _bilinear(image, f32(x + reach * across), f32(y + reach * down))[0]
     pixels, face, _ = _render(points, faces, x, y, reach, ZOOM_SIZE)
     gain /= ZOOM_SIZE**2
-    return gain * _mismatch(pixels, faces, face, window, gain * ZOOM_SIZE / 2 / reach, pulls)
+    return gain * float(_mismatch(pixels, faces, face, window, gain * ZOOM_SIZE / 2 / reach, pulls))
 
 
 @parallel
@@ -173,7 +173,7 @@ def image_terms(
 ) -> None:
     """With their gradients. `by_rest` is empty if it is not wanted."""
     for m in numba.prange(len(lens)):
-        own, size, pose = rest[min(np.int64(m), len(rest) - 1)], wanted.shape[-1], transforms[m]
+        own, size, pose = own_row(rest, m), wanted.shape[-1], transforms[m]
         points = _project(own, bones, weights, pose, lens[m])
         pulls = np.zeros((2, own.shape[1]), f32)
         if gains[0]:
@@ -230,7 +230,7 @@ def sightings(
     out: ndarray,
 ) -> None:
     for m in numba.prange(len(lens)):
-        points = _project(rest[min(np.int64(m), len(rest) - 1)], bones, weights, transforms[m], lens[m])
+        points = _project(own_row(rest, m), bones, weights, transforms[m], lens[m])
         pixels, _, depth = _render(points, faces, 0.0, 0.0, 1.0, size)
         for k, v in enumerate(vertices):
             a, b, c = tripods[0, v], tripods[1, v], tripods[2, v]
@@ -238,9 +238,9 @@ def sightings(
             vx, vy, vz = pixels[0, c] - pixels[0, a], pixels[1, c] - pixels[1, a], pixels[2, c] - pixels[2, a]
             nx, ny, nz = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
             x, y = pixels[0, v], pixels[1, v]
-            out[m, 0, k], out[m, 1, k], out[m, 2, k] = points[0, v], points[1, v], points[2, v]
-            out[m, 3, k] = -nz / np.sqrt(nx * nx + ny * ny + nz * nz + f32(1e-12))
-            out[m, 4, k] = 0 <= x < size and 0 <= y < size and pixels[2, v] <= depth[int(y), int(x)] + 1.5
+            out[m, 0, k], out[m, 1, k] = points[0, v], points[1, v]
+            out[m, 2, k] = -nz / np.sqrt(nx * nx + ny * ny + nz * nz + f32(1e-12))
+            out[m, 3, k] = 0 <= x < size and 0 <= y < size and pixels[2, v] <= depth[int(y), int(x)] + 1.5
 
 
 @parallel
@@ -251,22 +251,16 @@ def cheapest(
     the CPU takes eight at a time, finds both."""
     tokens, pairs, high = theirs.shape[2], ours.shape[2] // 2, np.int32(-(2**INDEX_BITS))
     for m in numba.prange(len(photos)):
-        row = np.empty(2 * pairs, f32)
-        bits, best = row.view(np.int32), by_vertex[m]
+        line = np.empty(2 * pairs, f32)
+        bits, best = line.view(np.int32), by_vertex[m]
         best[:] = 2**31 - 1
         for t in range(tokens):
-            table, x, y, z = costs[photos[m], t], theirs[m, 0, t], theirs[m, 1, t], theirs[m, 2, t]
+            table, x, y = costs[photos[m], t], theirs[m, 0, t], theirs[m, 1, t]
             for start in (0, pairs):
-                xs, ys, zs, extra, half = (
-                    ours[m, 0, start:],
-                    ours[m, 1, start:],
-                    ours[m, 2, start:],
-                    ours[m, 3, start:],
-                    row[start:],
-                )
+                xs, ys, extra, half = ours[m, 0, start:], ours[m, 1, start:], ours[m, 2, start:], line[start:]
                 for k in range(pairs):
-                    dx, dy, dz = xs[k] - x, ys[k] - y, zs[k] - z
-                    half[k] = abs(table[k] + extra[k] + dx * dx + dy * dy + dz * dz)
+                    dx, dy = xs[k] - x, ys[k] - y
+                    half[k] = abs(table[k] + extra[k] + dx * dx + dy * dy)
             least = np.int32(2**31 - 1)
             for k in range(2 * pairs):
                 cost = np.int32(bits[k] & high)

@@ -1,6 +1,6 @@
 """The one optimisation loop. A phase of the schedule says what it does."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
@@ -9,31 +9,24 @@ from torch import Tensor
 from artic3d.config import Phase, Weights
 from artic3d.errors import Artic3dError
 from artic3d.fitting import losses
-from artic3d.fitting.features import VertexFeatures, match_contour, match_tokens
+from artic3d.fitting.features import match_contour, match_tokens
+from artic3d.fitting.fit import Fit
 from artic3d.fitting.ground import balance_loss, below_loss, find_ground, plane_loss, probes
 from artic3d.fitting.imaging import Goals, Matches, image_terms, sightings, weighted
 from artic3d.fitting.targets import Targets
-from artic3d.model.animal import Model, Posed
-from artic3d.model.pose import Poses
+from artic3d.fitting.warp import Warp
+from artic3d.model.animal import Posed
 from artic3d.model.shape import RestParts
-from artic3d.model.space import ShapeSpace
 
 MATCH_EVERY, LEARN_EVERY = 6, 24
+WARM_UP = 4  # steps. Adam's first are as long for a parameter that is right as for one that is wrong
 JUDGING_LOCALITY = 2.0
-JUDGED = ("silhouette", "outline", "ground", "camera", "pose", "proportions")
+JUDGED = ("silhouette", "outline", "ground", "camera", "gaze", "pose", "proportions")
 
 
-@dataclass(frozen=True)
-class Fit:
-    """A model in the photos' poses."""
-
-    model: Model
-    poses: Poses
-    features: VertexFeatures
-    space: ShapeSpace | None = None  # for photos that are added later
-
-
-def parameters(fit: Fit, strokes: Tensor, coefficients: Tensor) -> dict[str, list[tuple[Tensor, float]]]:
+def parameters(
+    fit: Fit, strokes: Tensor, coefficients: Tensor, warp: Warp | None
+) -> dict[str, list[tuple[Tensor, float]]]:
     """Each group that a phase can free, with its tensors' learning rates relative to the phase's."""
     poses, shape = fit.poses, fit.model.shape
     return {
@@ -45,6 +38,7 @@ def parameters(fit: Fit, strokes: Tensor, coefficients: Tensor) -> dict[str, lis
         "skin": [(strokes, 0.1)],
         "space": [(coefficients, 4.0)],
         "detail": [(shape.mlps.own, 0.6)],
+        "warp": [(warp.moves, 0.15)] if warp else [],
     }
 
 
@@ -64,10 +58,13 @@ class Objective:
         # A coarse render is matched coarsely too.
         self.vertices = fit.features.vertices[:, : 4 * phase.size].flatten()
         self.costs = fit.features.costs(targets, 3 * phase.size, 4 * phase.size)
+        self.influence = targets.influence[fit.poses.photo]
+        self.gazing = fit.model.skeleton.skull is not None and "joints" in phase.free and bool(targets.frontal.any())
         self.probes = probes(fit.model, fit.features.vertices)
         self.own = "proportions" in phase.free or "detail" in phase.free
         self.unsculpted, self.strokes = fit.model.surface, torch.zeros_like(fit.model.surface.lift)
         self.coefficients = self.strokes.new_zeros(len(targets), len(fit.space or ()))
+        self.warp = Warp(fit.model, fit.features.vertices, len(fit.poses)) if "warp" in phase.free else None
         with torch.no_grad():
             self.fixed = None if set(phase.free) - {"camera", "joints"} else fit.model.shape()
 
@@ -79,15 +76,14 @@ class Objective:
             rest = torch.func.functional_call(model.shape, self.fit.space(self.coefficients), (poses.photo, True))
         else:
             rest = self.fixed or model.shape(poses.photo if self.own else None, "detail" in self.phase.free)
-        return rest, model.pose(rest, poses)
+        posed = model.pose(rest, poses)
+        return rest, replace(posed, rest=posed.rest + self.warp.offsets()) if self.warp else posed
 
     def learn_features(self, posed: Posed) -> None:
         old = self.fit.features
         points, visible = sightings(posed, old.vertices.flatten(), self.phase.size)
-        weights = visible * trust(self.mismatch)[:, None]
-        self.fit = replace(
-            self.fit, features=old.estimated(points[:, :2].mT, weights, self.targets, self.fit.poses.photo)
-        )
+        weights = visible * (trust(self.mismatch) * self.influence)[:, None]
+        self.fit = replace(self.fit, features=old.estimated(points.mT, weights, self.targets, self.fit.poses.photo))
         self.costs = self.fit.features.costs(self.targets, *self.costs.shape[1:])
 
     def match(self, posed: Posed, locality: float) -> None:
@@ -99,8 +95,9 @@ class Objective:
         # A photo that matches badly has a bad mask more often than an odd animal, so its shape is held tighter.
         self.doubt = 1 + 15 * (1 - 2 * trust(self.mismatch)).relu() ** 2 if self.own else 1.0
 
-    def terms(self, rest: RestParts, posed: Posed, step: int, weights: Weights) -> list[Tensor]:
-        model, poses, doubt = self.fit.model, self.fit.poses, self.doubt
+    def loss(self, rest: RestParts, posed: Posed, step: int, weights: Weights) -> Tensor:
+        """(M,)"""
+        model, poses, doubt, warp = self.fit.model, self.fit.poses, self.doubt, self.warp
         deformed = "parts" in self.phase.free or "detail" in self.phase.free
 
         def grounded() -> Tensor:
@@ -121,18 +118,21 @@ class Objective:
         priors = {
             "ground": bool(model.skeleton.legs) and grounded,
             "camera": lambda: losses.camera(poses),
+            "gaze": self.gazing and (lambda: self.targets.frontal[poses.photo] * losses.gaze(posed, model.skeleton)),
             "pose": lambda: doubt**0.5 * losses.pose(poses, model.skeleton),
             "symmetry": lambda: losses.symmetry(poses, model.skeleton),
             "bones": "bones" in self.phase.free and (lambda: losses.bones(model.shape)),
+            "slimness": "bones" in self.phase.free and (lambda: losses.slimness(rest, model.shape)),
             "proportions": self.own and (lambda: doubt * losses.proportions(model.shape, poses.photo)),
             "space": "space" in self.phase.free and (lambda: self.coefficients.square().sum(1)),
             "laplacian": deformed and (lambda: doubt * losses.laplacian(rest, model.shape)),
+            "warp": warp is not None and (lambda: doubt * warp.strain()),
             "normal": "parts" in self.phase.free and (lambda: losses.normal(rest, model.shape)),
             "fairness": "skin" in self.phase.free
             and (lambda: losses.fairness(model.surface, model.shape, self.strokes)),
         }
         weighed = [weight * term() for name, term in priors.items() if term and (weight := getattr(weights, name))]
-        return [image_terms(posed, goals), *weighed]
+        return sum(weighed, image_terms(posed, goals))
 
 
 def optimise(fit: Fit, targets: Targets, phase: Phase, weights: Weights) -> tuple[Fit, Tensor]:
@@ -143,7 +143,11 @@ def optimise(fit: Fit, targets: Targets, phase: Phase, weights: Weights) -> tupl
     fit = replace(fit, poses=fit.poses[:])
     fit.model.shape.requires_grad_(False)
     objective = Objective(fit, targets, phase, weights)
-    free = [entry for name in phase.free for entry in parameters(fit, objective.strokes, objective.coefficients)[name]]
+    free = [
+        entry
+        for name in phase.free
+        for entry in parameters(fit, objective.strokes, objective.coefficients, objective.warp)[name]
+    ]
     groups = [{"params": [tensor.requires_grad_()], "scale": scale} for tensor, scale in free]
     adam = torch.optim.Adam(groups, betas=(0.8, 0.95), fused=True)
     first, last = phase.rate
@@ -154,9 +158,14 @@ def optimise(fit: Fit, targets: Targets, phase: Phase, weights: Weights) -> tupl
                 objective.learn_features(posed)
             objective.match(posed, phase.locality)
         for group in adam.param_groups:
-            group["lr"] = group["scale"] * first * (last / first) ** (step / max(phase.steps - 1, 1))
+            group["lr"] = (
+                group["scale"]
+                * first
+                * (last / first) ** (step / max(phase.steps - 1, 1))
+                * min(1, (step + 1) / WARM_UP)
+            )
         adam.zero_grad()
-        torch.stack([term.mean() for term in objective.terms(rest, posed, step, objective.weights)]).sum().backward()
+        (objective.loss(rest, posed, step, objective.weights) * objective.influence).mean().backward()
         adam.step()
 
     fit.model.shape.requires_grad_(False)
@@ -166,14 +175,15 @@ def optimise(fit: Fit, targets: Targets, phase: Phase, weights: Weights) -> tupl
             raise Artic3dError("the fit stopped being finite; lower the rates or weights that were changed")
         objective.match(posed, JUDGING_LOCALITY)
         judged = replace(objective.weights, **{name: 0 for name in vars(weights) if name not in JUDGED})
-        cost = sum(
-            objective.terms(rest, posed, 0, judged), objective.mismatch * objective.weights.semantic / JUDGING_LOCALITY
+        cost = (
+            objective.loss(rest, posed, 0, judged) + objective.mismatch * objective.weights.semantic / JUDGING_LOCALITY
         )
         if fit.space is not None and "space" in phase.free:
             fit.model.shape.load_state_dict(fit.space(objective.coefficients), strict=False)
         if phase.learn_features:
             objective.learn_features(posed)
-    return replace(objective.fit, poses=fit.poses[:]), cost
+    warps = objective.warp.offsets().detach() if objective.warp else None
+    return replace(objective.fit, poses=fit.poses[:], warps=warps), cost
 
 
 def trust(cost: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.devices import constant, indices
+from artic3d.model.animal import Posed
 from artic3d.model.pose import Poses
 from artic3d.model.shape import RestParts, Shape
 from artic3d.model.skeleton import Skeleton
@@ -14,6 +15,7 @@ from artic3d.model.sphere import sphere
 from artic3d.model.surface import Surface
 from artic3d.render.shading import vertex_normals
 
+SLIM = 0.62  # a part's width over its height, past which it costs
 USUAL_ELEVATION = 0.12
 
 
@@ -26,7 +28,12 @@ def camera(poses: Poses) -> Tensor:
     """People hold cameras level, at about the animal's height, and prefer its face to its rump."""
     azimuth, elevation, roll = poses.angles.unbind(1)
     level = ((elevation - USUAL_ELEVATION) / 0.25).square() + (roll / 0.1).square() + (poses.lens / 0.5).square()
-    return level + 15 * (-5 * azimuth.detach().cos() - 1.5).sigmoid()
+    return level + 15 * (-8 * azimuth.detach().cos() - 4.5).sigmoid()
+
+
+def gaze(posed: Posed, skeleton: Skeleton) -> Tensor:
+    """How far the head is turned from the line of sight: its left axis should lie in the picture's plane."""
+    return posed.transforms[:, skeleton.skull, 2, 0].square()
 
 
 def pose(poses: Poses, skeleton: Skeleton) -> Tensor:
@@ -58,6 +65,13 @@ def bones(shape: Shape) -> Tensor:
     legs = constant([bone.role == "leg" for bone in shape.skeleton.half], shape.length)
     turns = turns + 25 * legs * (shape.turn[:, 0].square() + shape.socket[:, 0].square())
     return (sizes * (1 + 40 * _slight(shape)) + turns + 3 * shape.width.square()).sum()
+
+
+def slimness(rest: RestParts, shape: Shape) -> Tensor:
+    """Side views would let a body grow as wide as they like, and then explain its changes of outline by turning it."""
+    wide, _, high = (shape.outward + rest.offsets[0]).std(2).unbind(1)
+    axial = constant([bone.role != "other" and not bone.side for bone in shape.skeleton.half], wide)
+    return (axial * ((wide / high / SLIM).log() + shape.width + shape.slimness).relu().square()).sum()
 
 
 def _slight(shape: Shape) -> Tensor:

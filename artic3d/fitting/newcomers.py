@@ -6,36 +6,25 @@ import torch
 from torch import Tensor
 
 from artic3d.config import Settings
-from artic3d.fitting.loop import Fit, optimise
+from artic3d.fitting.fit import Fit
+from artic3d.fitting.loop import optimise
 from artic3d.fitting.search import search_viewpoints
 from artic3d.fitting.stages import choose_views, coarse
 from artic3d.fitting.targets import Targets
 from artic3d.model.animal import Model
 from artic3d.model.pose import Poses
-from artic3d.model.shape import Shape
 from artic3d.model.space import ShapeSpace
 
 
 def fit_newcomers(learned: Fit, trusted: list[int], targets: Targets, settings: Settings) -> tuple[Fit, Tensor]:
     """First in the trusted photos' shape space, where a wrong view cannot hide behind an odd shape; then freely."""
-    device, old, schedule = targets.masks.device, learned.model.shape, settings.fit.schedule
-    space = ShapeSpace.of(learned.model, trusted).to(device)
-    shape = with_photos(old, {name: mean.expand(len(targets), *mean.shape) for name, mean in space.means.items()}).to(
-        device
-    )
+    schedule, space = settings.fit.schedule, ShapeSpace.of(learned.model, trusted)
+    means = {name: mean.expand(len(targets), *mean.shape) for name, mean in space.means.items()}
+    model = Model(learned.model.shape.with_photos(means), learned.model.surface)
     # The row after the newcomers' own, empty ones holds what all the earlier photos saw.
     pooled = learned.features.sums.sum(0, keepdim=True)
     sums = torch.cat([pooled.new_zeros(len(targets), *pooled.shape[1:]), pooled])
-    features = replace(
-        learned.features,
-        **{name: value.to(device) for name, value in (vars(learned.features) | {"sums": sums}).items()},
-    )
-    fit = Fit(
-        Model(shape, learned.model.surface.to(device)),
-        Poses(*(value.to(device) for value in vars(learned.poses).values())),
-        features,
-        space,
-    )
+    fit = Fit(model, learned.poses, replace(learned.features, sums=sums), space).to(targets.masks.device)
 
     fit = replace(fit, poses=search_viewpoints(coarse(fit), targets, {}, settings.fit, keep=1)[0])
     for turn in (0.5, 0.25):
@@ -45,17 +34,12 @@ def fit_newcomers(learned: Fit, trusted: list[int], targets: Targets, settings: 
     return optimise(fit, targets, replace(schedule.own, learn_features=False), settings.fit.weights)
 
 
-def with_photos(shape: Shape, own: dict[str, Tensor]) -> Shape:
-    """The same shared shape, for photos with these parameters of their own."""
-    result = Shape(shape.skeleton, len(own["own_length"]), shape.subdivisions, torch.Generator()).requires_grad_(False)
-    result.load_state_dict(shape.state_dict() | own)
-    return result
-
-
 def joined(learned: Fit, new: Fit) -> Fit:
-    old = learned.model.shape
-    own = {name: torch.cat([values, new.model.shape.own()[name].cpu()]) for name, values in old.own().items()}
-    poses = Poses(*(value.cpu() for value in vars(new.poses).values()))
-    sums = torch.cat([learned.features.sums, new.features.sums[:-1].cpu()])
-    poses = Poses.join(learned.poses, replace(poses, photo=poses.photo + len(learned.poses)))
-    return Fit(replace(learned.model, shape=with_photos(old, own)), poses, replace(learned.features, sums=sums))
+    old, new = learned.model.shape, new.to(torch.device("cpu"))
+    own = {name: torch.cat([values, new.model.shape.own()[name]]) for name, values in old.own().items()}
+    sums = torch.cat([learned.features.sums, new.features.sums[:-1]])
+    poses = Poses.join(learned.poses, replace(new.poses, photo=new.poses.photo + len(learned.poses)))
+    size = (3, len(learned.model.surface))
+    warps = torch.cat([torch.zeros(len(f.poses), *size) if f.warps is None else f.warps for f in (learned, new)])
+    model = replace(learned.model, shape=old.with_photos(own))
+    return Fit(model, poses, replace(learned.features, sums=sums), warps=warps)

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from artic3d.config import FitSettings
-from artic3d.fitting.loop import Fit, optimise
+from artic3d.fitting.fit import Fit
+from artic3d.fitting.loop import optimise
 from artic3d.fitting.targets import Targets
 from artic3d.model.animal import Model
 from artic3d.model.pose import Poses
@@ -59,7 +60,7 @@ def disobedience(poses: Poses, facing: dict[int, float]) -> Tensor:
 
 def head_turned(poses: Poses, model: Model) -> Poses:
     """The poses with the head turned to the camera, as it often is; or straightened, if it was turned already."""
-    neck = [i for i, bone in enumerate(model.skeleton.bones) if bone.role == "head" and bone.name != "muzzle"]
+    neck = model.skeleton.neck
     poses = poses[:]
     if neck:
         yaw = torch.einsum("bj,mbj->m", model.axes[neck, 1], poses.joints[:, neck])
@@ -90,11 +91,19 @@ def legs_exchanged(poses: Poses, model: Model, leg: list[int]) -> Poses:
     return poses
 
 
-def rivals(poses: Poses, model: Model) -> list[Poses]:
+def borrowed(poses: Poses, bones: list[int], generator: torch.Generator) -> Poses:
+    """With these bones held as in some other photo."""
+    donors, poses = torch.randperm(len(poses), generator=generator), poses[:]
+    poses.joints[:, bones] = poses.joints[donors][:, bones]
+    return poses
+
+
+def rivals(poses: Poses, model: Model, generator: torch.Generator) -> list[Poses]:
     """Poses that look much the same in the photo, and that descent cannot reach."""
     pairs = [leg for leg in model.skeleton.legs if model.skeleton.bones[leg[0]].side > 0]
     return [
         head_turned(poses, model),
         depth_reversed(poses, model),
         *(legs_exchanged(poses, model, leg) for leg in pairs),
+        *(borrowed(poses, leg + [model.skeleton.twins[b] for b in leg], generator) for leg in pairs),
     ]

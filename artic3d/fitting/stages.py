@@ -1,5 +1,6 @@
 """The stages of the fit: a skeleton's trial, the shared model, and each photo's own animal."""
 
+import copy
 import math
 from dataclasses import replace
 
@@ -9,7 +10,8 @@ from torch import Tensor
 from artic3d.config import Settings
 from artic3d.errors import Artic3dError
 from artic3d.fitting.features import VertexFeatures
-from artic3d.fitting.loop import Fit, optimise
+from artic3d.fitting.fit import Fit
+from artic3d.fitting.loop import optimise
 from artic3d.fitting.search import best, depth_reversed, disobedience, framed, head_turned, rivals, search_viewpoints
 from artic3d.fitting.targets import Targets
 from artic3d.model.animal import Model
@@ -21,6 +23,7 @@ from artic3d.model.surface import Surface, rigid_parts
 from artic3d.progress import track
 from artic3d.skin.fuse import fuse
 
+NUDGE = 0.4  # radians
 COARSE = 1  # subdivisions of the parts while views are searched for
 
 
@@ -78,7 +81,9 @@ def choose_views(fit: Fit, targets: Targets, facing: dict[int, float], settings:
     """Let each photo's pose compete with fresh viewpoints, and with its own legs exchanged."""
     light = coarse(fit)
     fresh, _ = search_viewpoints(light, targets, facing, settings.fit, 2, turn)
-    field = Poses.join(fit.poses, fresh, *rivals(fit.poses, fit.model))
+    field = Poses.join(
+        fit.poses, fresh, *rivals(fit.poses, fit.model, torch.Generator().manual_seed(settings.seed + int(100 * turn)))
+    )
     return replace(fit, poses=contest(light, field, targets, facing, settings))
 
 
@@ -96,11 +101,31 @@ def fit_shared(
     views, so that what the user saw is what is turned round.
     """
     parts = rigid_parts(fit.model.skeleton, settings.surface.subdivisions, fit.model.shape.subdivisions)
-    for turn in track(range(settings.fit.rounds), "Shared model"):
+    last = settings.fit.rounds - 1
+
+    def go_round(fit: Fit, turn: int) -> tuple[Fit, float]:
         fit = on_surface(choose_views(fit, targets, facing, settings, turn / 2), parts)
-        for photo, bones in swaps.items() if turn == settings.fit.rounds - 1 else ():
+        for photo, bones in swaps.items() if turn == last else ():
             fit.poses.joints[photo] = fit.poses[[photo]].with_swapped(bones, fit.model.skeleton).joints[0]
-        fit, _ = optimise(fit, targets, settings.fit.schedule.shared, settings.fit.weights)
+        fit, costs = optimise(fit, targets, settings.fit.schedule.shared, settings.fit.weights)
+        return fit, float(costs @ targets.influence)
+
+    for turn in track(range(last + 1), "Shared model"):
+        starts = [fit, turned_away(fit, targets, settings)] if turn == 1 and turn < last else [fit]
+        results = [go_round(start, turn) for start in starts]
+        fit = min(results, key=lambda result: result[1])[0]
+    return fit
+
+
+def turned_away(fit: Fit, targets: Targets, settings: Settings) -> Fit:
+    """A copy with every side view turned a little to the rear, and with features and legs that agree with that.
+
+    Features that were learned from wrong azimuths confirm them, so no single photo can leave an error that all share.
+    """
+    fit = copy.deepcopy(fit)
+    fit.poses.angles[:, 0] += NUDGE * fit.poses.angles[:, 0].sin() ** 3
+    for steps in (0, settings.fit.schedule.settle.steps):
+        fit, _ = optimise(fit, targets, replace(settings.fit.schedule.settle, steps=steps), settings.fit.weights)
     return fit
 
 

@@ -1,6 +1,6 @@
 """The observations, prepared for the losses."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from artic3d.model.sampling import farthest_first
 from artic3d.perception.observations import Observations
+from artic3d.workers import shared_map
 
 TOKENS, CONTOUR_POINTS, DISTANCE_SIZE = 448, 128, 96
 
@@ -29,6 +30,10 @@ class Targets:
     features: Tensor  # (N, D, G, G)
     token_points: Tensor  # (N, P, 2)
     token_features: Tensor  # (N, P, D)
+    frontal: Tensor  # (N,) from 0 to 1: how surely the head is seen from straight in front
+    influence: (
+        Tensor  # (N,) on the shared model. Adam ignores a gradient's scale, so a photo with little is still fitted
+    )
 
     def __len__(self) -> int:
         return len(self.masks)
@@ -37,26 +42,39 @@ class Targets:
         return Targets(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @staticmethod
-    def of(seen: Observations, device: torch.device) -> "Targets":
-        masks = torch.stack([seen.masks, seen.known], 1).float()
-        small = F.adaptive_avg_pool2d(masks, DISTANCE_SIZE).numpy()
-        outside = [ndimage.distance_transform_edt((mask < 0.3) & (known > 0.5)) for mask, known in small]
-        contours, tokens = [], []
+    def of(seen: Observations, device: torch.device, frontal: Tensor | None = None) -> "Targets":
         saliency = F.interpolate(seen.saliency[:, None], seen.masks.shape[-1], mode="bilinear")[:, 0].numpy()
-        for mask, known, attention in zip(seen.masks.numpy(), seen.known.numpy(), saliency):
-            edge = mask & ndimage.binary_dilation(~mask & known)
-            contours.append(_spread(edge if edge.any() else mask, CONTOUR_POINTS))
-            tokens.append(_spread(mask, TOKENS, _density(mask, attention)))
-        features, points = seen.features.permute(0, 3, 1, 2).float().contiguous(), torch.stack(tokens)
+        points = torch.stack(list(shared_map(_tokens, list(zip(seen.masks.numpy(), saliency)), "Tokens")))
+        features = seen.features.permute(0, 3, 1, 2).float().contiguous()
         values = (
-            masks,
-            torch.tensor(np.array(outside), dtype=torch.float32)[:, None] * 2 / DISTANCE_SIZE,
-            torch.stack(contours),
+            *_outlines(seen),
             features,
             points,
             F.normalize(sample_crop(features, points).mT, dim=2).contiguous(),
+            torch.zeros(len(seen)) if frontal is None else frontal,
+            torch.where(seen.strange, 1e-3, 1.0),
         )
         return Targets(*(value.to(device) for value in values))
+
+    def knowing(self, seen: Observations) -> "Targets":
+        """For the same photos, of which other pixels are known."""
+        masks, outside, contour = (value.to(self.masks.device) for value in _outlines(seen))
+        return replace(self, masks=masks, outside=outside, contour=contour)
+
+
+def _outlines(seen: Observations) -> tuple[Tensor, Tensor, Tensor]:
+    masks = torch.stack([seen.masks, seen.known], 1).float()
+    small = F.adaptive_avg_pool2d(masks, DISTANCE_SIZE).numpy()
+    outside = np.array([ndimage.distance_transform_edt((mask < 0.3) & (known > 0.5)) for mask, known in small])
+    contours = []
+    for mask, known in zip(seen.masks.numpy(), seen.known.numpy()):
+        edge = mask & ndimage.binary_dilation(~mask & known)
+        contours.append(_spread(edge if edge.any() else mask, CONTOUR_POINTS))
+    return masks, torch.tensor(outside, dtype=torch.float32)[:, None] * 2 / DISTANCE_SIZE, torch.stack(contours)
+
+
+def _tokens(row: tuple[np.ndarray, np.ndarray]) -> Tensor:
+    return _spread(row[0], TOKENS, _density(*row))
 
 
 def _density(mask: np.ndarray, attention: np.ndarray) -> np.ndarray:

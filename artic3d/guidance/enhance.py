@@ -2,6 +2,7 @@
 
 import tempfile
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +20,8 @@ from artic3d.guidance.prior import Passes, Prior
 from artic3d.perception.masks import main_body
 from artic3d.perception.observations import Observations
 from artic3d.perception.observe import observe
-from artic3d.progress import track
 from artic3d.render.shading import as_bytes, resized
+from artic3d.workers import shared_map
 
 CANVAS = 640
 ROOM = 0.3  # added on a side where the frame cuts the animal off, as a share of its size
@@ -39,21 +40,19 @@ def enhancement_passes(photos: int, settings: EnhancementSettings) -> Passes:
 
 
 def enhance(
-    photos: list[Photo], rough: Observations, prior: Prior, name: str, settings: Settings
+    photos: list[Photo], rough: Observations, prior: Prior, name: str, settings: Settings, scratch: Path | None = None
 ) -> tuple[Observations, dict[str, str]]:
-    """As `observe`, for the photos of the rough observations."""
-    options, generator = settings.guidance.enhancement, torch.Generator().manual_seed(settings.seed)
-    rows = {id: n for n, id in enumerate(rough.ids)}
-    with tempfile.TemporaryDirectory() as folder:
+    """As `observe`, for the photos of the rough observations. Every process must be able to read `scratch`."""
+    options, rows = settings.guidance.enhancement, {id: n for n, id in enumerate(rough.ids)}
+    photos = [photo for photo in photos if photo.id in rows]
+    work = [(photo, rough.crops[rows[photo.id]], rough.masks[rows[photo.id]].clone()) for photo in photos]
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
         crops, stand_ins = {}, []
-        for photo in track([photo for photo in photos if photo.id in rows], "Enhancing"):
-            canvas = lay_out(photo, rough.crops[rows[photo.id]], rough.masks[rows[photo.id]])
-            image = as_bytes(complete(canvas, prior, name, options, generator))
-            crops[photo.id] = canvas.crop
-            stand_ins.append(
-                Photo(photo.id, write(Path(folder, f"{len(crops)}.png"), encode(image, "PNG")), photo.name)
-            )
-        seen, skipped = observe(stand_ins, settings, prior.device)
+        results = shared_map(partial(_enhanced, prior, name, settings), work, "Enhancing", threads=False)
+        for n, ((crop, png), photo) in enumerate(zip(results, photos)):
+            crops[photo.id] = crop
+            stand_ins.append(Photo(photo.id, write(Path(folder, f"{n}.png"), png), photo.name))
+        seen, skipped = observe(stand_ins, settings)
 
     size, columns = seen.masks.shape[-1], []
     for id, inner, image, found in zip(seen.ids, seen.crops, seen.images, seen.masks):
@@ -83,6 +82,11 @@ def enhance(
     new_crops, *arrays = zip(*columns)
     images, masks, known, invented = map(torch.stack, arrays)
     return replace(seen, crops=list(new_crops), images=images, masks=masks, known=known, invented=invented), skipped
+
+
+def _enhanced(prior: Prior, name: str, settings: Settings, row: tuple[Photo, Crop, Tensor]) -> tuple[Crop, bytes]:
+    canvas, generator = lay_out(*row), torch.Generator().manual_seed(settings.seed)
+    return canvas.crop, encode(as_bytes(complete(canvas, prior, name, settings.guidance.enhancement, generator)), "PNG")
 
 
 def lay_out(photo: Photo, crop: Crop, mask: Tensor) -> Canvas:

@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from artic3d.config import GuidanceSettings
+from artic3d.devices import choose_device
 from artic3d.errors import Artic3dError, first_line
 from artic3d.progress import log
 
@@ -47,15 +48,15 @@ class Passes:
 class LatentDiffusion:
     """A text-conditioned model in diffusers' format, such as Stable Diffusion 1.5 or 2.1."""
 
-    def __init__(self, settings: GuidanceSettings, device: torch.device) -> None:
+    def __init__(self, settings: GuidanceSettings, device: str) -> None:
         import diffusers  # takes seconds, and only guidance needs it
         import transformers
 
         for library in (diffusers, transformers):
             library.utils.logging.set_verbosity_error()
             library.utils.logging.disable_progress_bar()
-        self.device, self.batch = device, settings.batch
-        self.dtype = torch.float16 if device.type == "cuda" else torch.float32
+        self.recipe, self.device, self.batch = (settings, device), choose_device(device), settings.batch
+        self.dtype = torch.float16 if self.device.type == "cuda" else torch.float32
 
         def load(kind: Any, folder: str | None, key: str = "model") -> Any:
             name = getattr(settings, key)
@@ -70,7 +71,9 @@ class LatentDiffusion:
                     "or fit with guidance.enhance=never guidance.refine=never"
                 ) from error
             return (
-                part.requires_grad_(False).eval().to(device, self.dtype) if isinstance(part, torch.nn.Module) else part
+                part.requires_grad_(False).eval().to(self.device, self.dtype)
+                if isinstance(part, torch.nn.Module)
+                else part
             )
 
         scheduler = load(diffusers.DDPMScheduler, "scheduler")
@@ -91,6 +94,10 @@ class LatentDiffusion:
         self.decoder = load(diffusers.AutoencoderTiny, None, "tiny_decoder") if settings.tiny_decoder else self.vae
         self.size: int = self.unet.config.sample_size * 2 ** (len(self.vae.config.block_out_channels) - 1)
         self._prompts: dict[str, Tensor] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Sent to another process, it is loaded again there."""
+        return LatentDiffusion, self.recipe
 
     def encode(self, images: Tensor) -> Tensor:
         """One image at a time, as in `decode`: at 512 px, that keeps the autoencoder under 2 GB."""

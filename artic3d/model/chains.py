@@ -10,7 +10,7 @@ from numpy import float32 as f32
 from numpy import ndarray
 from torch import Tensor
 
-from artic3d.compiled import arrays, parallel, serial
+from artic3d.compiled import arrays, own_row, parallel, serial
 from artic3d.model.rotations import from_vectors
 from artic3d.model.skinning import posed_from_rest
 
@@ -61,7 +61,7 @@ def _rodrigues(vector: ndarray, rotation: ndarray) -> tuple[float, float]:
 def _forward(turns: ndarray, joints: ndarray, parents: ndarray, out: ndarray, base: ndarray) -> None:
     """`out` is (M, B + 1, 3, 4), and its last row gets the base."""
     for m in numba.prange(len(turns)):
-        own, rotation, rest = out[m], np.empty((3, 3), f32), joints[min(np.int64(m), len(joints) - 1)]
+        own, rotation, rest = out[m], np.empty((3, 3), f32), own_row(joints, m)
         own[-1, :, :3], own[-1, :, 3] = base[m], 0
         for b, parent in enumerate(parents):
             _rodrigues(turns[m, b], rotation)
@@ -82,7 +82,7 @@ def _backward(
 ) -> None:
     """`pulls` is the gradient of `out`. It is passed up the tree in place, so that its last row ends as the base's."""
     for m in numba.prange(len(turns)):
-        own, pull, rest = out[m], pulls[m], joints[min(np.int64(m), len(joints) - 1)]
+        own, pull, rest = out[m], pulls[m], own_row(joints, m)
         rotation, local = np.empty((3, 3), f32), np.empty((3, 3), f32)
         for b in range(len(parents) - 1, -1, -1):
             parent = parents[b]

@@ -71,7 +71,7 @@ def swing_axes(skeleton: Skeleton) -> Tensor:
     """(B, 3, 3) from a joint's parameters to its rotation vector in the model's frame."""
     vectors = torch.tensor([bone.end for bone in skeleton.bones]) - torch.tensor([b.start for b in skeleton.bones])
     hips = [leg[0] for leg in skeleton.legs]
-    special = {skeleton.index.get("muzzle"): "muzzle", 0: "root"} | dict.fromkeys(hips, "hip")
+    special = {skeleton.muzzle: "muzzle", 0: "root"} | dict.fromkeys(hips, "hip")
     kinds = [special.get(i, bone.role) for i, bone in enumerate(skeleton.bones)]
     return bone_axes(vectors, across_of(vectors)) * torch.tensor([SWING[kind] for kind in kinds])[:, None]
 

@@ -57,6 +57,11 @@ class Animal:
     iou: float  # of its silhouette with the mask that it was fitted to
     faults: list[str] = field(default_factory=list)  # why the fit is poor, if it is
 
+    @property
+    def worth(self) -> float:
+        """As a source of colour for other animals."""
+        return self.iou**2 * 0.1 ** len(self.faults)
+
     def posed(self) -> Tensor:
         """(V, 3) in the model's frame."""
         return self.rig.posed(self.rotations[None])[0]
@@ -68,6 +73,12 @@ class Animal:
     def in_crop(self, size: int) -> Tensor:
         """(V, 3) for the renderer."""
         return self.camera.into(self.crop, size).pixels(self.posed())
+
+
+@dataclass(frozen=True)
+class Texture:
+    colours: Tensor  # (S, S, 3) uint8
+    confidence: Tensor  # (S, S) uint8: 255 where the photo shows the texel squarely, 0 where it is a guess
 
 
 def pitched(angles: Tensor) -> Tensor:

@@ -140,6 +140,12 @@ class Shape(nn.Module):
         """The parameters that have a row a photo."""
         return {name: values for name, values in self.named_parameters() if "own" in name}
 
+    def with_photos(self, own: dict[str, Tensor]) -> "Shape":
+        """The same shared shape, on the CPU, for photos with these parameters of their own."""
+        result = Shape(self.skeleton, len(own["own_length"]), self.subdivisions, torch.Generator())
+        result.requires_grad_(False).load_state_dict(self.state_dict() | own)
+        return result
+
     def depth_in_parts(self, rest: RestParts, points: Tensor) -> Tensor:
         """(B, P) about how deep (P, 3) points lie in each part, in its radii. Outside is negative."""
         surface = rest.points[0].mT

@@ -95,6 +95,24 @@ class Skeleton:
         return [np.flatnonzero(self.lineage[foot] & is_leg).tolist() for foot in feet]
 
     @cached_property
+    def face(self) -> list[int]:
+        """The last two bones of the head: the skull and the muzzle."""
+        return [i for i, bone in enumerate(self.bones) if bone.role == "head" and not bone.side][-2:]
+
+    @property
+    def skull(self) -> int | None:
+        return self.face[0] if self.face else None
+
+    @property
+    def muzzle(self) -> int | None:
+        return self.face[1] if len(self.face) > 1 else None
+
+    @cached_property
+    def neck(self) -> list[int]:
+        """The bones that turn the head."""
+        return [i for i, bone in enumerate(self.bones) if bone.role == "head" and i != self.muzzle]
+
+    @cached_property
     def limbs(self) -> list[int]:
         """For each bone, the first bone of its leg, tail, ear or trunk. The body and the head are limb 0."""
         limbs: list[int] = []

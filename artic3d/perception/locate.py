@@ -1,11 +1,14 @@
 """Finding the animal in each whole photo, with no annotation."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 import torch.nn.functional as F
 from PIL import Image
 from scipy import ndimage
 from skimage.filters import threshold_otsu
+from skimage.morphology import convex_hull_image
 from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor
@@ -17,6 +20,10 @@ from artic3d.perception.dino import Dino, Embedding
 
 SCENE_CLUSTERS = 24
 TRAINING_TOKENS = 30_000
+SQUARE = np.ones((3, 3), bool)
+UNLIKE_THE_EDGE = (0.2, 0.33)  # at the looser limit a cover may run into odd parts of the background
+ENCLOSED = 0.45  # the share of a cover that lies within the animal's convex hull
+EMBRACE = 0.27  # the share of a cover's surroundings that is animal
 
 
 def embed_whole(dino: Dino, image: Image.Image, patches: int) -> Embedding:
@@ -62,14 +69,49 @@ def learn_probe(embeddings: list[Embedding], seed: int) -> dict[str, Tensor]:
     }
 
 
-def probe(embedding: Embedding, learned: dict[str, Tensor]) -> Tensor:
+def probe(embedding: Embedding, learned: dict[str, Tensor], name: str = "probe") -> Tensor:
     """(H, W) logits."""
-    return (unit_rows(embedding.tokens) @ learned["probe_weight"] + learned["probe_bias"]).view_as(embedding.saliency)
+    return (unit_rows(embedding.tokens) @ learned[f"{name}_weight"] + learned[f"{name}_bias"]).view_as(
+        embedding.saliency
+    )
 
 
-def salient_box(logits: Tensor, saliency: Tensor, size: tuple[int, int]) -> Box | None:
-    """The box of the connected animal patches that draw the most attention."""
-    labels, count = ndimage.label(logits.numpy() > 0, np.ones((3, 3)))
+class Find(NamedTuple):
+    box: Box | None
+    cover: np.ndarray  # (H, W) the patches of the whole photo where something stands in front of the animal
+
+
+def find_animal(embedding: Embedding, learned: dict[str, Tensor], size: tuple[int, int], covers: bool) -> Find:
+    """The connected animal patches that draw the most attention, with any pieces that a cover cuts off from them."""
+    animal = probe(embedding, learned).numpy() > 0
+    labels, count = ndimage.label(animal, SQUARE)
     if not count:
-        return None
-    return box_of(labels == 1 + np.argmax(ndimage.sum(saliency.numpy(), labels, range(1, count + 1))), size)
+        return Find(None, animal)
+    main = labels == 1 + np.argmax(ndimage.sum(embedding.saliency.numpy(), labels, range(1, count + 1)))
+    cover = _cover(embedding, animal, main) if covers else np.zeros_like(main)
+    return Find(box_of(ndimage.binary_propagation(main, SQUARE, animal | cover) & animal, size), cover)
+
+
+def _cover(embedding: Embedding, animal: np.ndarray, main: np.ndarray) -> np.ndarray:
+    """A background runs out to the photo's edges. A broad thing that does not, and sits in the animal, hides it."""
+    cover, edge = (
+        np.zeros_like(animal),
+        ~ndimage.binary_erosion(np.ones_like(animal)) & ~ndimage.binary_dilation(animal),
+    )
+    if not edge.any():
+        return cover
+    tokens = F.normalize(embedding.tokens.float(), dim=2)
+    tokens = F.normalize(tokens - 0.5 * tokens[~animal].mean(0), dim=2)
+    likeness = (tokens @ tokens[edge].T).quantile(0.88, 2).numpy()
+    for thing in (thing for limit in UNLIKE_THE_EDGE for thing in _broad_pieces((likeness < limit) & ~animal)):
+        around = ndimage.binary_dilation(thing, SQUARE, 2) & ~thing
+        if thing.sum() >= 0.08 * main.sum() and main[around].any() and animal[around].mean() > EMBRACE:
+            hull = convex_hull_image(ndimage.binary_propagation(main, SQUARE, animal | around | thing) & animal)
+            cover |= (around | thing) & (hull[thing].mean() > ENCLOSED)
+    return cover
+
+
+def _broad_pieces(cells: np.ndarray) -> list[np.ndarray]:
+    broad = ndimage.binary_opening(cells, np.ones((2, 3))) | ndimage.binary_opening(cells, np.ones((3, 2)))
+    labels, count = ndimage.label(broad)
+    return [labels == n + 1 for n in range(count)]

@@ -36,6 +36,7 @@ class CloseUp:
     image: Tensor  # (S, S, 3) uint8
     allowed: Tensor  # (S, S) bool: where the animal may be
     given: Tensor | None  # (S, S) bool: the user's mask
+    cover: Tensor  # (S, S) bool: about where something stands in front of the animal
     embedding: Embedding
     padding: tuple[int, int, int, int]  # patches that were left out: left, right, top, bottom
 
@@ -45,12 +46,15 @@ class CloseUp:
         whole = F.pad(logits[None, None], [cells * side for side in self.padding], mode="replicate")
         return F.interpolate(whole, len(self.image), mode="bilinear")[0, 0].masked_fill(~self.allowed, -SURE)
 
-    def subcells(self, mask: Tensor) -> Tensor:
-        """(patches, SUBCELLS ** 2) labels of the embedded patches."""
+    def shares(self, mask: Tensor, cells: int = 1) -> Tensor:
+        """(cells ** 2, H, W): how much of each cell of the embedded patches the mask covers."""
         left, right, top, _ = self.padding
         rows, columns = self.embedding.saliency.shape
-        shares = F.adaptive_avg_pool2d(mask[None].float(), (left + columns + right) * SUBCELLS)
-        return F.pixel_unshuffle(shares, SUBCELLS)[:, top : top + rows, left : left + columns].flatten(1).T > 0.5
+        shares = F.adaptive_avg_pool2d(mask[None].float(), (left + columns + right) * cells)
+        return F.pixel_unshuffle(shares, cells)[:, top : top + rows, left : left + columns]
+
+    def patches(self, mask: Tensor) -> tuple[Tensor, Tensor]:
+        return self.embedding.tokens, self.shares(mask)[0]
 
 
 def segment(views: list[CloseUp], learned: dict[str, Tensor], settings: Settings) -> list[Tensor]:
@@ -71,9 +75,13 @@ def _mask(learned: dict[str, Tensor], settings: Settings, view: CloseUp) -> Tens
         logits = view.spread(F.pixel_shuffle(cells.T.reshape(-1, *view.embedding.saliency.shape), SUBCELLS)[0])
     else:
         logits = view.spread(probe(view.embedding, learned) - HALO)
+    belief = sharpened(view.image, with_colour(view.image, logits), settings)
+    return main_body((belief > 0) & view.allowed, (logits > -2) | view.cover)
+
+
+def sharpened(image: Tensor, logits: Tensor, settings: Settings) -> Tensor:
     crf, device = torch_crf if settings.masks.crf == "torch" else pydensecrf_crf, choose_device(settings.device)
-    belief = crf(view.image[None].to(device), with_colour(view.image, logits)[None].to(device))[0].cpu()
-    return main_body((belief > 0) & view.allowed, logits > -2)
+    return crf(image[None].to(device), logits[None].to(device))[0].cpu()
 
 
 def _rows(embedding: Embedding) -> Tensor:
@@ -83,7 +91,9 @@ def _rows(embedding: Embedding) -> Tensor:
 def _learn_finer_probe(views: list[CloseUp], masks: list[Tensor], seed: int) -> dict[str, Tensor]:
     stride = training_stride([view.embedding for view in views])
     inputs = torch.cat([_rows(view.embedding)[::stride] for view in views]).numpy()
-    labels = torch.cat([view.subcells(mask)[::stride] for view, mask in zip(views, masks)]).numpy()
+    labels = torch.cat(
+        [view.shares(mask, SUBCELLS).flatten(1).T[::stride] > 0.5 for view, mask in zip(views, masks)]
+    ).numpy()
     pca = PCA(min(256, *inputs.shape), svd_solver="covariance_eigh").fit(inputs)
     whitening = pca.components_.T * (pca.explained_variance_ + 0.3 * inputs.var(0).mean()) ** -0.5
     # With no hidden layer this is logistic regression for all the subcells at once.
@@ -120,6 +130,18 @@ def main_body(mask: Tensor, possible: Tensor) -> Tensor:
     """Drop specks and other animals, but keep a leg that only grass or a rail cuts off from the body."""
     bridged = ndimage.maximum_filter(mask.numpy(), len(mask) // 40) | possible.numpy()
     groups, _ = ndimage.label(bridged)
-    kept = mask.numpy() & (groups == np.bincount(groups[mask.numpy()], minlength=1).argmax())
+    sizes = np.bincount(groups[mask.numpy()], minlength=groups.max() + 1)
+    main = groups == sizes.argmax()
+    below = groups[ndimage.maximum_filter(np.roll(main & mask.numpy(), len(mask) // 20, 0), (len(mask) // 8, 3))]
+    kept = mask.numpy() & (main | np.isin(groups, below[sizes[below] < 0.12 * sizes.max()]))
     pieces, _ = ndimage.label(kept, np.ones((3, 3)))
     return torch.tensor(kept & (np.bincount(pieces.ravel())[pieces] > 0.002 * kept.sum()))
+
+
+def gaps(mask: Tensor) -> Tensor:
+    """What lies between the mask's pieces. An animal is one piece, so something there hides it."""
+    pieces, count = ndimage.label(mask.numpy(), np.ones((3, 3)))
+    width = len(mask) // 12
+    between = ndimage.maximum_filter(pieces, width) > ndimage.minimum_filter(np.where(pieces, pieces, count), width)
+    closed = ndimage.grey_closing(mask.numpy(), (width, 1)) | ndimage.grey_closing(mask.numpy(), (1, width // 2))
+    return torch.tensor(closed & ndimage.maximum_filter(between, width // 2)) & ~mask

@@ -79,8 +79,9 @@ def _ordered(bits: Tensor) -> Tensor:
 def rasterize_numba(vertices: Tensor, faces: Tensor, height: int, width: int) -> Fragments:
     face = np.empty((len(vertices), height, width), np.int32)
     depth = np.empty(face.shape, np.float32)
-    for n, points in enumerate(*arrays(vertices.mT)):
-        draw(points, *arrays(faces), face[n], depth[n])
+    points, corners = arrays(vertices.mT, faces)
+    for n in range(len(points)):
+        draw(points[n], corners, face[n], depth[n])
     return Fragments(torch.from_numpy(face), torch.from_numpy(depth))
 
 

@@ -2,23 +2,26 @@
 
 import base64
 import math
-from collections.abc import Container, Iterator
+import statistics
+from collections.abc import Container
+from functools import partial
 from importlib.resources import files
 from urllib.parse import quote
 
-import torch
 from jinja2 import Environment, StrictUndefined
 from torch import Tensor
 
+from artic3d.data.photos import file_stem
 from artic3d.draft import Draft
-from artic3d.exporting.exporter import Exporter, file_stem
+from artic3d.exporting.exporter import Exporter
 from artic3d.files import encode
-from artic3d.progress import track
+from artic3d.model.rig import Animal
 from artic3d.report import pictures
 from artic3d.run import REPORT, Run
+from artic3d.workers import shared_map
 
 STAGES = {
-    "stages/1-masks.jpg": "Masks and part clusters",
+    "stages/1-masks.jpg": "Masks and part clusters. Red is what may hide the animal",
     "stages/2-skeleton.jpg": "Skeleton candidates on their photos, best first; then the chosen skeleton",
     "stages/3-shared.jpg": "The shared parts on each photo",
     "stages/4-skin.jpg": "The species' surface at rest",
@@ -26,62 +29,73 @@ STAGES = {
 }
 
 
-def report_files(run: Run, changed: Container[int] | None = None) -> Iterator[tuple[str, bytes | str]]:
-    """The page, and the pictures and models that it shows, by their names in the run.
-
-    With `changed`, the other animals keep the models that they have.
-    """
-    exporter, seen, assets = Exporter(run), run.observations, files("artic3d.report")
-
-    def model(name: str, key: str, content: bytes) -> Iterator[tuple[str, bytes | str]]:
-        yield name, content
-        # A page on disk may not fetch a file, but it may load a script.
-        yield f"report/{key}.js", f'receive("{key}", "{base64.b64encode(content).decode()}");\n'
-
-    def views(of: Run, n: int, azimuths: list[float]) -> list[Tensor]:
-        animal, colours = of.animals[n], of.texture(n).colours
-        return [pictures.painted(animal.rig, animal.posed(), colours, azimuth) for azimuth in azimuths]
-
-    cards, turned = [], []
-    for n, (animal, record) in enumerate(zip(track(run.animals, "Models and report"), run.manifest["photos"])):
-        azimuth = math.atan2(animal.camera.rotation[0, 2], animal.camera.rotation[0, 0])
-        away = azimuth + math.copysign(0.8, azimuth) * (-1 if abs(azimuth) > 0.9 else 1)
-        turned += views(run, n, [away])
-        card = {"key": n, "animal": animal, "download": quote(animal.id), "orbit": round(-math.degrees(away))}
-        cards.append(card | {"file": record["file"], "refinement": record.get("refinement")})
-        if changed is not None and n not in changed:
-            continue
-        yield from model(f"glb/{animal.id}.glb", str(n), exporter.glb(n))
-        tiles = [tile(seen, n) for tile in (pictures.photo, pictures.mask, pictures.clusters)]
-        strip = pictures.sheet([*tiles, pictures.overlay(seen, n, animal), turned[-1]])
-        yield f"report/{n}.jpg", encode(strip, quality=85)
-        if run.is_refined(n):
-            yield from model(f"glb/unrefined/{animal.id}.glb", f"{n}-unrefined", Exporter(run.unrefined).glb(n))
-            around = [azimuth + k * 2 * math.pi / 5 for k in range(5)]
-            yield (
-                f"report/{n}-unrefined.jpg",
-                encode(pictures.sheet(views(run.unrefined, n, around) + views(run, n, around), 5), quality=85),
-            )
-    yield "report/evaluation.js", ""  # `eval` fills it, and any change to the animals empties it
+def put_report(draft: Draft, changed: Container[int] | None = None) -> None:
+    """The page, and the pictures and models that it shows. With `changed`, the other animals keep those they have."""
+    run, assets = draft.preview(), files("artic3d.report")
+    turned: list[Tensor] = []
+    rows = [(n, changed is None or n in changed) for n in range(len(run.ids))]
+    run.observations, run.animals  # noqa: B018 - read once, before the threads start
+    for tile, made in shared_map(partial(_of_one_animal, run), rows, "Models and report"):
+        turned += [tile] * (len(turned) < pictures.MOST_TILES)
+        for name, content in made.items():
+            draft.put(name, content)
     species = f"{file_stem(run.title)}.glb"
-    yield from model(species, "species", exporter.species_glb())
-    yield list(STAGES)[-1], encode(pictures.sheet(turned[: pictures.MOST_TILES]))
-    yield "report/model-viewer.min.js", (assets / "model-viewer.min.js").read_bytes()
-
+    cards = [
+        {"key": n, "animal": a, "download": quote(a.id), "orbit": round(-math.degrees(_azimuths(a)[1]))}
+        | {"file": record["file"], "refinement": record.get("refinement")}
+        for n, (a, record) in enumerate(zip(run.animals, run.manifest["photos"]))
+    ]
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(
         (assets / "report.html.j2").read_text("utf-8")
     )
-    mean_iou = float(torch.tensor([animal.iou for animal in run.animals]).mean())
-    yield (
-        REPORT,
-        template.render(
-            run=run, cards=cards, first=exporter.showpiece, species=quote(species), stages=STAGES, iou=mean_iou
-        ),
-    )
+    iou = statistics.mean(animal.iou for animal in run.animals)
+    page = template.render(run=run, cards=cards, first=run.showpiece, species=quote(species), stages=STAGES, iou=iou)
+    made = _model(species, "species", Exporter(run).species_glb()) | {
+        "report/evaluation.js": "",  # `eval` fills it, and any change to the animals empties it
+        "report/model-viewer.min.js": (assets / "model-viewer.min.js").read_bytes(),
+        list(STAGES)[-1]: encode(pictures.sheet(turned)),
+        REPORT: page,
+    }
+    for name, content in made.items():
+        draft.put(name, content)
 
 
-def publish(draft: Draft, changed: Container[int] | None = None) -> Run:
-    with draft.timed("models and report"):
-        for name, content in report_files(draft.preview(), changed):
-            draft.put(name, content)
+def publish(draft: Draft, changed: Container[int]) -> Run:
+    with draft.timed("report and models"):
+        put_report(draft, changed)
     return draft.finish()
+
+
+def _model(name: str, key: str, content: bytes) -> dict[str, bytes | str]:
+    # A page on disk may not fetch a file, but it may load a script.
+    return {name: content, f"report/{key}.js": f'receive("{key}", "{base64.b64encode(content).decode()}");\n'}
+
+
+def _azimuths(animal: Animal) -> tuple[float, float]:
+    """The photo's, and one that shows something new."""
+    azimuth = math.atan2(animal.camera.rotation[0, 2], animal.camera.rotation[0, 0])
+    return azimuth, azimuth + math.copysign(0.8, azimuth) * (-1 if abs(azimuth) > 0.9 else 1)
+
+
+def _of_one_animal(run: Run, row: tuple[int, bool]) -> tuple[Tensor, dict[str, bytes | str]]:
+    """A picture of it turned; and if it is new, its files by their names in the run."""
+    n, new = row
+    animal, seen = run.animals[n], run.observations
+    azimuth, away = _azimuths(animal)
+
+    def views(of: Run, azimuths: list[float]) -> list[Tensor]:
+        rig, posed, colours = of.animals[n].rig, of.animals[n].posed(), of.texture(n).colours
+        return [pictures.painted(rig, posed, colours, azimuth) for azimuth in azimuths]
+
+    (turned,) = views(run, [away])
+    if not new:
+        return turned, {}
+    tiles = [tile(seen, n) for tile in (pictures.photo, pictures.mask, pictures.clusters)]
+    made = _model(f"glb/{animal.id}.glb", str(n), Exporter(run).glb(n))
+    made[f"report/{n}.jpg"] = encode(pictures.sheet([*tiles, pictures.overlay(seen, n, animal), turned]), quality=85)
+    if run.is_refined(n):
+        made |= _model(f"glb/unrefined/{animal.id}.glb", f"{n}-unrefined", Exporter(run.unrefined).glb(n))
+        around = [azimuth + k * 2 * math.pi / 5 for k in range(5)]
+        both = pictures.sheet(views(run.unrefined, around) + views(run, around), 5)
+        made[f"report/{n}-unrefined.jpg"] = encode(both, quality=85)
+    return turned, made

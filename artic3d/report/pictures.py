@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from PIL import Image, ImageDraw
 from torch import Tensor
 
-from artic3d.fitting.loop import Fit
+from artic3d.fitting.fit import Fit
 from artic3d.model.camera import Camera
 from artic3d.model.rig import Animal, Rig
 from artic3d.model.skeleton import Skeleton
@@ -39,13 +39,14 @@ def parts(vertices: Tensor, skeleton: Skeleton, surface: Surface) -> Tensor:
 
 
 def photo(seen: Observations, n: int) -> Tensor:
-    return resized(torch.where(seen.known[n, ..., None], seen.images[n] / 255, PAPER), TILE)
+    return resized(torch.where((seen.known[n] | seen.hiding(n))[..., None], seen.images[n] / 255, PAPER), TILE)
 
 
 def mask(seen: Observations, n: int) -> Tensor:
-    return torch.lerp(
-        0.25 * photo(seen, n) + torch.tensor([0.05, 0.1, 0.4]), photo(seen, n), resized(seen.masks[n, ..., None], TILE)
-    )
+    """The background is blue, and what may hide the animal is red."""
+    picture, hiding = photo(seen, n), resized(seen.hiding(n)[..., None], TILE)
+    tint = torch.lerp(torch.tensor([0.05, 0.1, 0.4]), torch.tensor([0.6, 0.1, 0.1]), hiding)
+    return torch.lerp(0.25 * picture + tint, picture, resized(seen.masks[n, ..., None], TILE))
 
 
 def clusters(seen: Observations, n: int) -> Tensor:

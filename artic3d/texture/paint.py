@@ -1,6 +1,6 @@
 """A whole texture for each animal: from its photo, then its other side, then the ensemble's other photos."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from torch import Tensor
 
-from artic3d.model.rig import Animal
+from artic3d.model.rig import Animal, Texture
 from artic3d.render.raster import Raster
 from artic3d.render.shading import as_bytes, sample, uv_image
 from artic3d.skin.remesh import adjacency
@@ -22,30 +22,25 @@ OWN, MIRRORED, CONTINUED, BORROWED = 1.0, 0.7, 0.4, 0.25  # the confidence of a 
 REFINING_STEPS = 2
 
 
-@dataclass(frozen=True)
-class Texture:
-    colours: Tensor  # (S, S, 3) uint8
-    confidence: Tensor  # (S, S) uint8: 255 where the photo shows the texel squarely, 0 where it is a guess
-
-
 class Painter:
+    """It is made with the animals whose photos may fill in what another's does not show."""
+
     def __init__(self, animals: list[Animal], views: list[tuple[View, View]], size: int) -> None:
-        self.animals, self.views = animals, views
+        self.views = {animal.id: pair for animal, pair in zip(animals, views)}
         surface = animals[0].rig.surface
         self.atlas, self.twins = Atlas(surface, size), surface.mirror
         links = adjacency(surface.faces.numpy(), len(surface))
         self.laplacian = sparse.diags_array(links.sum(1)) - links
-        self.trust = torch.stack([direct.trust.maximum(direct.trust[self.twins]) for direct, _ in views])
+        self.trust = torch.stack([self._either_side(direct) for direct, _ in views])
         self.tones = torch.stack([self._both_sides(direct) for direct, _ in views])
-        self.worth = torch.tensor([animal.iou**2 * (0.3 if animal.faults else 1) for animal in animals])
+        self.worth = torch.tensor([animal.worth for animal in animals])
 
-    def paint(self, n: int) -> Texture:
-        direct, continued = self.views[n]
+    def paint(self, animal: Animal, views: tuple[View, View]) -> Texture:
+        direct, continued = views
         layers = [(direct, OWN), (direct.mirrored(self.twins), MIRRORED)]
         layers += [(continued, CONTINUED), (continued.mirrored(self.twins), CONTINUED)]
-        welcome = self._away_from_the_face(n)
-        for donor in self._donors(n):
-            theirs = self.views[donor][0]
+        welcome = self._away_from_the_face(animal, direct)
+        for theirs in self._donors(animal, direct, continued):
             layers += [
                 (replace(side, trust=side.trust * welcome), BORROWED) for side in (theirs, theirs.mirrored(self.twins))
             ]
@@ -69,32 +64,34 @@ class Painter:
             tone, covered = tone + fresh[:, None] * ((view.tone + DARK) * gain - DARK), covered + fresh
         rest = self._diffuse(tone / covered[:, None].clamp_min(1e-3), covered, 3.0)
         texels[:, :3] += self.atlas.spread(rest) * open_texels[:, None]
-        colours = self._refine(self.animals[n], direct, self.atlas.image(texels[:, :3].clamp(0, 1)))
+        colours = self._refine(animal, direct, self.atlas.image(texels[:, :3].clamp(0, 1)))
         return Texture(as_bytes(colours), as_bytes(self.atlas.image(texels[:, 3:])[..., 0]))
+
+    def _either_side(self, view: View) -> Tensor:
+        return view.trust.maximum(view.trust[self.twins])
 
     def _both_sides(self, view: View) -> Tensor:
         return torch.where((view.trust >= view.trust[self.twins])[:, None], view.tone, view.tone[self.twins])
 
-    def _away_from_the_face(self, n: int) -> Tensor:
+    def _away_from_the_face(self, animal: Animal, view: View) -> Tensor:
         """Eyes lie a little differently in every photo, so one borrowed right beside the face would be a third."""
-        rig, near = self.animals[n].rig, self.trust[n, :, None]
+        rig, near = animal.rig, self._either_side(view)[:, None]
         for _ in range(5):
             near = rig.surface.neighbour_mean(near)
         return 1 - ramp(near[:, 0], 0.1, 0.25) * on_face(rig)
 
-    def _donors(self, n: int) -> list[int]:
+    def _donors(self, animal: Animal, direct: View, continued: View) -> list[View]:
         """The photos that show most of what is still missing, of animals with a like coat."""
-        overlap = self.trust * self.trust[n]
-        difference = ((self.tones - self.tones[n]).abs().sum(2) * overlap).sum(1) / (overlap.sum(1) + 1e-3)
+        overlap = self.trust * self._either_side(direct)
+        difference = ((self.tones - self._both_sides(direct)).abs().sum(2) * overlap).sum(1) / (overlap.sum(1) + 1e-3)
         likeness = self.worth * (-difference / 0.35).exp() * ramp(overlap.mean(1), 0, 0.1)
-        continued = self.views[n][1].trust
-        missing = (1 - self.trust[n]) * (1 - continued.maximum(continued[self.twins]))
+        likeness *= torch.tensor([id != animal.id for id in self.views])
+        missing = (1 - self._either_side(direct)) * (1 - self._either_side(continued))
         donors: list[int] = []
-        likeness[n] = 0
         while len(donors) < DONORS and (gains := self.trust @ missing * likeness).max() > 0:
             donors.append(int(gains.argmax()))
             missing, likeness[donors[-1]] = missing * (1 - self.trust[donors[-1]]), 0
-        return donors
+        return [list(self.views.values())[donor][0] for donor in donors]
 
     def _diffuse(self, values: Tensor, weights: Tensor, grip: float) -> Tensor:
         """The smoothest (V, C) field that stays near the values where they have weight."""

@@ -36,7 +36,7 @@ def ramp(values: Tensor, low: float, high: float) -> Tensor:
 
 def on_face(rig: Rig) -> Tensor:
     """(V,). A coat's pattern may be repeated or borrowed freely; eyes may not."""
-    return torch.tensor([bone.name in ("head", "muzzle") for bone in rig.skeleton.bones])[rig.surface.part]
+    return torch.tensor([bone in rig.skeleton.face for bone in range(len(rig.skeleton))])[rig.surface.part]
 
 
 def views_of(animal: Animal, photo: Tensor, mask: Tensor) -> tuple[View, View]:

@@ -1,0 +1,32 @@
+"""A smooth change to each photo's own mesh that need not be symmetric: a turned ear, a tucked haunch, an open jaw."""
+
+import torch
+from torch import Tensor
+
+from artic3d.model.animal import Model
+
+HANDLES = 160  # pairs
+APART = 0.1  # how far apart vertices of different bones count as lying, so that one leg does not drag its neighbour
+STIFFNESS = 10  # of neighbouring handles against each other, over that of each against rest
+
+
+class Warp:
+    """Each vertex follows the handles near it."""
+
+    def __init__(self, model: Model, spread: Tensor, photos: int) -> None:
+        keys = torch.cat([model.surface.vertices(model.shape())[0], APART * model.surface.weight_table]).T
+        handles = spread[:, :HANDLES].flatten()
+        gaps = torch.cdist(keys[handles], keys).square()
+        spacing = gaps[:, handles].kthvalue(4, 1, keepdim=True).values.clamp_min(1e-8)
+        shares = (-gaps / spacing).softmax(0)
+        shares = shares * (shares > 1e-6)  # denormal numbers are slow
+        self.basis = shares * spacing.sqrt() / spacing.sqrt().mean()
+        self.links = shares[:, handles] - torch.eye(len(handles), device=keys.device)
+        self.moves = keys.new_zeros(photos, 3, len(handles))
+
+    def offsets(self) -> Tensor:
+        """(N, 3, V)"""
+        return self.moves @ self.basis
+
+    def strain(self) -> Tensor:
+        return (self.moves.square() + STIFFNESS * (self.moves @ self.links).square()).sum(1).mean(1)
