@@ -6,7 +6,8 @@ import torch
 
 from artic3d.config import Settings
 from artic3d.data.crops import Crop
-from artic3d.data.photos import Photo, read_rgb
+from artic3d.data.images import read_rgb
+from artic3d.data.photos import Photo
 from artic3d.draft import Draft
 from artic3d.files import encode
 from artic3d.model.rig import Animal

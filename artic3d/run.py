@@ -12,7 +12,8 @@ from safetensors.torch import load
 from torch import Tensor
 
 from artic3d.data.crops import Crop
-from artic3d.data.photos import RUN_MARKER, folded, read_image
+from artic3d.data.images import read_image
+from artic3d.data.photos import RUN_MARKER, folded
 from artic3d.errors import Artic3dError, first_line
 from artic3d.model.camera import Camera
 from artic3d.model.rig import Animal, Rig, Texture

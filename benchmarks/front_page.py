@@ -13,13 +13,12 @@ import artic3d
 from artic3d.animation.motions import MOTIONS, Performer
 from artic3d.animation.video import Stage
 from artic3d.config import VideoSettings
-from artic3d.exporting.exporter import Exporter
 from artic3d.render.shading import over, shade
 from artic3d.report import pictures
 
 SIZE = 400
 run = artic3d.open_run(sys.argv[1])
-n = Exporter(run).showpiece
+n = run.showpiece
 animal, texture = run.animals[n], run.texture(n).colours
 photo = torch.nn.functional.interpolate(run.photo(n).permute(2, 0, 1)[None] / 255, SIZE, mode="area")[0].permute(
     1, 2, 0

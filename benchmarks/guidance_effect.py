@@ -86,7 +86,7 @@ def enhancement(name, work, prior, settings):
             scores[int(id)] = (ours & true).sum() / (ours | true).sum()
         return f"{scores.mean():.3f}"
 
-    rough, _ = observe(photos, settings, CPU)
+    rough, _ = observe(photos, settings)
     seen, _ = enhance(photos, rough, prior, name, settings)
     Image.fromarray(
         torch.where(seen.masks[..., None], seen.images, seen.images // 3).transpose(0, 1).flatten(1, 2).numpy()
@@ -134,7 +134,8 @@ def animation(name, work, prior, settings):
         parts, vertices=parts.posed(shot.rotations[None])[0] + shot.vertices[0] - rig.posed(shot.rotations[None])[0, 0]
     )
     animal = Animal("", posed, rig.at_rest()[0], shot.camera, Crop(0, 0, SIZE, SIZE, SIZE), 1)
-    texture = Painter([animal], [views_of(animal, as_bytes(shot.image), shot.mask)], 512).paint(0).colours
+    views = views_of(animal, as_bytes(shot.image), shot.mask)
+    texture = Painter([animal], [views], 512).paint(animal, views).colours
     clip, view = (
         MOTIONS["walk"](Performer(rig, rig.at_rest()[0], rig.at_rest())),
         VideoSettings(size=prior.size, azimuth=-55, elevation=12),
@@ -171,7 +172,7 @@ PARTS = {
 if __name__ == "__main__":
     folder, work, *words = sys.argv[1:]
     settings = load_settings("fast", [f"guidance.model={folder}", *(word for word in words if "=" in word)])
-    prior = LatentDiffusion(settings.guidance, CPU)
+    prior = LatentDiffusion(settings.guidance, "cpu")
     names = [word for word in words if word in NAMES] or NAMES
     for measure, header in (PARTS[part] for part in [word for word in words if word in PARTS] or PARTS):
         table(header, [row for name in names for row in measure(name, Path(work), prior, settings)])

@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from common import COMMAND, measured, scored
 from PIL import Image
 
 
@@ -37,14 +38,8 @@ def write_covered(source, target):
 
 
 if __name__ == "__main__":
-    import subprocess
-
-    import artic3d
-
     scorer, out, source = map(Path, sys.argv[1:4])
     write_covered(source, out / "covered")
     for name, folder in (("clean", source), ("covered", out / "covered")):
-        run = artic3d.fit(folder / "photos", out / f"{name}-run", settings=sys.argv[4:])
-        artic3d.export(run, out / f"{name}-npz", "npz")
-        scores = subprocess.check_output([sys.executable, scorer, out / "covered", out / f"{name}-npz"])
-        print(name, json.loads(scores)["pck10"])
+        measured(*COMMAND, "fit", folder / "photos", "--out", out / f"{name}-run", *sys.argv[4:])
+        print(name, scored(scorer, out / "covered", out / f"{name}-run")["pck10"], flush=True)

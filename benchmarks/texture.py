@@ -41,7 +41,7 @@ for shape, animals in (
     painter = Painter(animals, [views_of(*row) for row in zip(animals, photos, run.observations.masks)], 1024)
     methods = {
         "plain projection": [projected(animal, photo, atlas) for animal, photo in zip(animals, photos)],
-        "ours": [painter.paint(n).colours for n in range(len(animals))],
+        "ours": [painter.paint(animal, painter.views[animal.id]).colours for animal in animals],
     }
     for name, textures in methods.items():
         seen, unseen = np.mean([colour_errors(a, t, rig, s) for a, t, s in zip(animals, textures, truths)], 0)

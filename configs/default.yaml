@@ -39,7 +39,7 @@ fit:
     pose: 0.003                 # joints near rest
     symmetry: 0.001             # twin limbs in like poses
     bones: 0.02                 # shared bones near the skeleton's
-    slimness: 0.2               # bodies no wider than the photos demand
+    slimness: 0.4               # slim bodies, where few photos show their width
     proportions: 0.03           # each animal's bones near the shared ones
     space: 0.002                # an added animal near the middle of the shape space
     laplacian: 1.0              # smooth part offsets
@@ -55,6 +55,7 @@ fit:
     audition: {steps: 50, free: [camera, joints, bones], rate: [0.05, 0.02], size: 64, learn_features: true, weights: {zoom: 0}}
     trial: {steps: 24, free: [camera, joints], rate: [0.05, 0.015], size: 64, weights: {zoom: 0}}
     shared: {steps: 80, free: [camera, joints, proportions, bones, parts], rate: [0.04, 0.015], size: 96, learn_features: true}
+    # One round is also tried with the side views turned to the rear, after this phase. 0 steps leave that out.
     settle: {steps: 30, free: [joints, proportions, bones, parts], rate: [0.04, 0.025], size: 64, learn_features: true, weights: {zoom: 0}}
     skin: {steps: 72, free: [camera, joints, proportions, bones, skin], rate: [0.02, 0.005], size: 152, learn_features: true, weights: {silhouette: 1, zoom: 1, semantic: 30}}
     own: {steps: 60, free: [camera, joints, proportions, detail, warp], rate: [0.025, 0.003], size: 152, locality: 1.0, learn_features: true, weights: {silhouette: 1, zoom: 1, semantic: 45, laplacian: 2, ground: 1}}

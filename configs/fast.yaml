@@ -7,6 +7,7 @@ fit:
   azimuths: 6
   rounds: 2
   schedule:
+    audition: {steps: 36}
     shared: {steps: 50, size: 80}
     skin: {steps: 36, size: 112}
     own: {steps: 30, size: 112}

@@ -53,9 +53,19 @@ def run(ensemble, tmp_path_factory):
     return artic3d.fit(photos, tmp_path_factory.mktemp("run"), name="<b>giraffe</b>", config="fast")
 
 
+def four_photos(ensemble, folder):
+    folder.mkdir()
+    for name in ("00", "01", "02", "03"):
+        shutil.copy(ensemble / "photos" / f"{name}.jpg", folder)
+    return folder
+
+
 @pytest.fixture
 def photos(ensemble, tmp_path):
-    (tmp_path / "photos").mkdir()
-    for name in ("00", "01", "02", "03"):
-        shutil.copy(ensemble / "photos" / f"{name}.jpg", tmp_path / "photos")
-    return tmp_path / "photos"
+    return four_photos(ensemble, tmp_path / "photos")
+
+
+@pytest.fixture(scope="session")
+def brief_run(ensemble, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("brief")
+    return artic3d.fit(four_photos(ensemble, folder / "photos"), folder / "run", name="giraffe", settings=BRIEF)

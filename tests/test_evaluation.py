@@ -215,7 +215,7 @@ def test_added_photos_fit_well_and_leave_the_rest_untouched(run, tmp_path):
     assert torch.equal(after.animals[3].in_photo(), run.animals[3].in_photo()) and (copy / "glb/01-2.glb").exists()
     fit = after.fit()
     assert torch.allclose(
-        fit.model.pose(fit.model.shape(fit.poses.photo, True), fit.poses).pixels(99)[-1, :, :2],
+        fit.finished().pixels(99)[-1, :, :2],
         after.animals[-1].in_crop(99)[:, :2],
         atol=0.01,
     )

@@ -43,7 +43,7 @@ def test_a_glb_skinned_by_other_code_is_the_fitted_mesh(run, tmp_path):
 
 def test_what_is_exported_is_what_was_fitted(run):
     fit = run.fit()
-    fitted = fit.model.pose(fit.model.shape(fit.poses.photo, detail=True), fit.poses).pixels(500)
+    fitted = fit.finished().pixels(500)
     assert torch.allclose(
         torch.stack([animal.in_crop(500) for animal in run.animals])[..., :2], fitted[..., :2], atol=0.02
     )

@@ -99,7 +99,7 @@ def test_dass_moves_an_image_to_the_known_one_that_the_prompt_or_the_image_point
 @pytest.mark.parametrize("prediction_type", ["epsilon", "v_prediction"])
 def test_our_prediction_agrees_with_diffusers(prediction_type, tmp_path):
     folder = save(small_parts(prediction_type=prediction_type), tmp_path)
-    prior = LatentDiffusion(load_settings(overrides=[f"guidance.model={folder}"]).guidance, CPU)
+    prior = LatentDiffusion(load_settings(overrides=[f"guidance.model={folder}"]).guidance, "cpu")
     theirs = diffusers.StableDiffusionPipeline.from_pretrained(folder)
     theirs.scheduler.set_timesteps(1000)
     noisy, prompts = torch.randn(3, 4, 16, 16), ["A photo of zebra", "A photo of fox, back view", "cow"]
@@ -130,7 +130,7 @@ def test_the_tiny_decoder_has_its_own_scale(tiny, tmp_path):
     )
     decoder.save_pretrained(tmp_path)
     prior = LatentDiffusion(
-        load_settings(overrides=[f"guidance.model={tiny}", f"guidance.tiny_decoder={tmp_path}"]).guidance, CPU
+        load_settings(overrides=[f"guidance.model={tiny}", f"guidance.tiny_decoder={tmp_path}"]).guidance, "cpu"
     )
     latents = torch.randn(1, 4, 16, 16)
     assert torch.allclose(
@@ -282,7 +282,7 @@ def test_what_cannot_work_fails_before_the_long_work(tiny, photos, copy, tmp_pat
 def test_guidance_is_on_by_default_given_a_name_and_a_gpu(device, name, lacking, tiny, monkeypatch):
     settings = load_settings(overrides=[f"guidance.model={tiny}"])
     monkeypatch.setattr(guided, "choose_device", lambda _: torch.device(device))
-    monkeypatch.setattr(guided, "LatentDiffusion", lambda options, _: LatentDiffusion(options, CPU))
+    monkeypatch.setattr(guided, "LatentDiffusion", lambda options, _: LatentDiffusion(options, "cpu"))
     plan = guided.plan_guidance(name, 30, settings)
     assert bool(plan.enhancer) == bool(plan.refiner) == (not lacking)
     assert lacking in plan.left_out if lacking else plan.left_out is None

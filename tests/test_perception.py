@@ -41,7 +41,7 @@ def test_saliency_and_keys_are_those_of_the_last_attention_layer(architecture, t
     config = getattr(transformers, f"{architecture}Config")(**TINY, initializer_range=0.3)
     getattr(transformers, f"{architecture}Model")(config).save_pretrained(tmp_path)
     image = np.random.default_rng(0).integers(256, size=(40, 56, 3), dtype=np.uint8)
-    ours = Dino(str(tmp_path), CPU)(image)
+    ours = Dino(str(tmp_path), "cpu")(image)
 
     eager = transformers.AutoModel.from_pretrained(tmp_path, attn_implementation="eager").eval()
     keys = []
@@ -60,7 +60,7 @@ def test_saliency_and_keys_are_those_of_the_last_attention_layer(architecture, t
 
 def test_a_missing_model_says_how_to_go_on(tmp_path):
     with pytest.raises(Artic3dError, match=r"features\.model=FOLDER"):
-        Dino(str(tmp_path), CPU)
+        Dino(str(tmp_path), "cpu")
 
 
 @pytest.mark.parametrize("source", ["demo", "dog"])
@@ -100,7 +100,7 @@ def test_a_box_picks_one_of_two_animals_and_a_mask_is_used_as_it_is(photos, tmp_
     Image.fromarray(square).save(photos / "masks" / "02.png")
 
     hinted = load_ensemble(photos, boxes=tmp_path / "boxes.json", masks=photos / "masks")
-    seen, _ = observe(hinted.photos, load_settings("fast", ["features.grid=20"]), CPU)
+    seen, _ = observe(hinted.photos, load_settings("fast", ["features.grid=20"]))
     crops = dict(zip(seen.ids, seen.crops))
     assert seen.ids == ["00", "01", "02", "03", "left", "right"]
     assert crops["left"].left + crops["left"].side / 2 < 560 < crops["right"].left + crops["right"].side / 2

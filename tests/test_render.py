@@ -29,7 +29,7 @@ def test_a_lopsided_triangle_fixes_axes_pixel_centres_and_winding(rasterize):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_the_two_z_buffers_agree_on_soups_with_degenerate_triangles(seed, monkeypatch):
-    monkeypatch.setattr(zbuffer, "CANDIDATES_AT_ONCE", 5000)
+    monkeypatch.setattr(zbuffer, "at_once", lambda *_: 5000)
     random = np.random.default_rng(seed)
     vertices = random.uniform(-15, 60, (3, 80, 3))
     vertices[:, :15, :2] = vertices[:, :15, :2].round() + 0.5

@@ -1,15 +1,21 @@
+import contextlib
+import errno
+import itertools
 import json
+import logging
 import shutil
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from conftest import BRIEF
 from PIL import Image
 
 import artic3d
-from artic3d import Artic3dError, pipeline
-from artic3d.data.photos import find_photos, read_rgb, upright_size
+from artic3d import Artic3dError
 from artic3d.draft import Draft
+from artic3d.files import file_digest
 
 
 def test_a_run_holds_its_settings_and_no_code_or_absolute_path(run):
@@ -46,27 +52,89 @@ def test_nothing_of_the_users_is_replaced_unasked(run, photos, tmp_path):
     assert (copy / "skeleton.json").read_text() == "edited"
 
 
-def test_a_failed_fit_keeps_the_last_run_and_a_repeat_reuses_only_what_is_current(photos, monkeypatch):
-    out = photos / "run"
-    first = artic3d.fit(photos, out, settings=BRIEF).animals
+def stages_done_again(caplog, *arguments, **options):
+    caplog.clear()
+    with caplog.at_level(logging.INFO, "artic3d"):
+        artic3d.fit(*arguments, name="giraffe", **options)
+    return [line.split(":")[0] for line in caplog.messages if line.endswith(" s")]
+
+
+def test_a_change_redoes_just_the_stages_that_depend_on_it(brief_run, photos, caplog):
+    out = shutil.copytree(brief_run.folder, photos / "run")
     (out / "notes.txt").write_text("mine")
-    with monkeypatch.context() as patch:
-        patch.setattr(pipeline, "observe", None)
-        patch.setattr(pipeline, "publish", lambda _: 1 / 0)
-        with pytest.raises(ZeroDivisionError):
-            artic3d.fit(photos, out, settings=[*BRIEF, "fit.schedule.own.steps=1"])
-    assert torch.equal(artic3d.open_run(out).animals[0].in_photo(), first[0].in_photo())
+    assert stages_done_again(caplog, photos, out, settings=BRIEF) == []
+    assert stages_done_again(caplog, photos, out, settings=[*BRIEF, "texture.size=160"])[0] == "textures"
+    assert stages_done_again(caplog, photos, out, settings=[*BRIEF, "fit.schedule.own.steps=1"])[0] == "animals"
+    Image.open(photos / "02.jpg").transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(photos / "02.jpg")
     (photos / "03.jpg").unlink()
-    assert artic3d.fit(photos, out, settings=BRIEF).ids == ["00", "01", "02"]
+    assert stages_done_again(caplog, photos, out, settings=BRIEF)[0] == "masks"
+    assert artic3d.open_run(out).ids == ["00", "01", "02"]
     assert (out / "notes.txt").exists() and not (out / "glb" / "03.glb").exists()
 
 
-def test_ids_hidden_files_and_rotation(photos):
-    (photos / "more").mkdir()
-    image, exif = Image.open(photos / "00.jpg").crop((0, 0, 300, 200)), Image.Exif()
-    exif[274] = 6
-    image.rotate(90, expand=True).save(photos / "more" / "00.PNG", exif=exif)
-    (photos / "._01.jpg").write_text("")
-    found = find_photos(photos)
-    assert [photo.id for photo in found] == ["00.jpg", "01", "02", "03", "more%2F00.PNG"]
-    assert upright_size(found[-1].path) == (300, 200) and read_rgb(found[-1].path).tobytes() == image.tobytes()
+def test_a_fit_that_fails_at_twenty_writes_ends_as_an_unbroken_one(brief_run, photos, tmp_path, monkeypatch):
+    replace, random, left = Path.replace, np.random.default_rng(0), [0]
+    errors = itertools.cycle([OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])
+
+    def failing(path, target):
+        left[0] -= 1
+        if left[0] == 0:
+            raise next(errors)
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", failing)
+    failures = 0
+    for reach in [4] * 8 + [12] * 4 + [25] * 8:
+        left[0] = random.integers(reach // 2, 2 * reach)
+        with contextlib.suppress(OSError, KeyboardInterrupt):
+            artic3d.fit(photos, tmp_path / "run", name="giraffe", settings=BRIEF)
+        failures += left[0] == 0
+    left[0] = -1
+    run = artic3d.fit(photos, tmp_path / "run", name="giraffe", settings=BRIEF)
+    assert failures == 20 and run.manifest["files"] == brief_run.manifest["files"]
+    assert {p.relative_to(run.folder).as_posix() for p in run.folder.rglob("*") if p.is_file()} - {".lock"} == {
+        "run.json",
+        *run.manifest["files"],
+    }
+
+
+@pytest.mark.parametrize("moves", [0, 5])
+def test_the_last_run_or_the_new_one_opens_whole_after_a_failure(moves, brief_run, photos, tmp_path, monkeypatch):
+    out, replace, moved = shutil.copytree(brief_run.folder, tmp_path / "run"), Path.replace, []
+
+    def failing(path, target):
+        if target.name == "finishing.json" or ".unfinished" not in target.parts:
+            if len(moved) == moves:
+                raise KeyboardInterrupt
+            moved.append(target)
+        return replace(path, target)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", failing)
+        artic3d.fit(photos, out, name="giraffe", settings=[*BRIEF, "texture.size=160"])
+    run = artic3d.open_run(out)
+    assert len(run.texture(3).colours) == (160 if moves else 128)
+    assert all(file_digest(out / name) == digest for name, digest in run.manifest["files"].items())
+
+
+def test_a_users_file_is_never_replaced(brief_run, photos, tmp_path):
+    out = shutil.copytree(brief_run.folder, tmp_path / "run")
+    (out / "okapi.glb").write_text("mine")
+    with pytest.raises(Artic3dError, match=r"okapi\.glb is in the way"):
+        artic3d.fit(photos, out, name="okapi", settings=BRIEF)
+    for format in ("glb", "obj", "npz"):
+        assert artic3d.export(out, tmp_path / "x", format) == artic3d.export(out, tmp_path / "x", format)
+        (tmp_path / "x" / f"01.{format}").write_text("mine")
+        with pytest.raises(Artic3dError, match="not written by artic3d"):
+            artic3d.export(out, tmp_path / "x", format)
+    assert {path.read_text() for path in [out / "okapi.glb", *tmp_path.glob("x/01.[gon]??")]} == {"mine"}
+
+
+@pytest.mark.parametrize("folder", sorted(Path(__file__).with_name("runs").iterdir()), ids=lambda path: path.name)
+def test_a_stored_run_of_each_format_opens_whole(folder, photos, tmp_path):
+    run = artic3d.open_run(shutil.copytree(folder, tmp_path / "run"))
+    expected = np.load(folder / "expected.npz")
+    assert np.allclose(np.load(artic3d.export(run, tmp_path, "npz")[0])["vertices"], expected["vertices"], atol=0.01)
+    assert torch.allclose(run.fit().finished().pixels(99)[0, :, :2], run.animals[0].in_crop(99)[:, :2], atol=0.01)
+    assert len(artic3d.export(run, tmp_path, "glb")) == 4 and run.texture(2).colours.float().std() > 10
+    assert artic3d.add(run, photos / "03.jpg").ids == ["00", "01", "02", "03"]

@@ -12,10 +12,11 @@ from artic3d.config import load_settings
 from artic3d.data.photos import find_photos
 from artic3d.discovery.anatomy import find_anatomy
 from artic3d.discovery.choose import choose_skeleton
-from artic3d.discovery.cues import Cues
+from artic3d.discovery.cues import Cues, find_cues, frontal_heads
 from artic3d.discovery.lift import lift
 from artic3d.discovery.medial import medial_tree
 from artic3d.fitting.targets import Targets
+from artic3d.model.shape import Shape
 from artic3d.model.skeleton import parse_skeleton, read_skeleton
 from artic3d.perception.observe import observe
 from artic3d.synthetic.creature import Breed, skeleton_of
@@ -84,8 +85,11 @@ def test_the_demo_has_four_legs_a_jointed_neck_and_a_tail(run):
 @pytest.mark.parametrize(("name", "legs", "has"), [("penguin", 2, "other"), ("elephant", 4, "trunk_1")])
 def test_real_roles(name, legs, has):
     settings, cpu = load_settings("default", ["skeleton.candidates=1"]), torch.device("cpu")
-    seen, _ = observe(find_photos(real_set(name) / "photos"), settings, cpu)
-    skeleton = choose_skeleton(seen, Targets.of(seen, cpu), {}, None, None, settings)[0].model.skeleton
+    seen, _ = observe(find_photos(real_set(name) / "photos"), settings)
+    cues = find_cues(seen, 0)
+    skeleton = choose_skeleton(seen, cues, Targets.of(seen, cpu, frontal_heads(cues)), {}, None, None, settings)[
+        0
+    ].model.skeleton
     assert len(skeleton.legs) == legs and stands_head_forward(skeleton)
     assert any(bone.role == "other" and (bone.name == has or (has == "other" and bone.side)) for bone in skeleton.bones)
 
@@ -121,3 +125,15 @@ def test_a_bad_file_names_the_bone_and_the_cause(bone, change, cause, tmp_path):
     (tmp_path / "s.json").write_text(json.dumps(data))
     with pytest.raises(Artic3dError, match=rf"s\.json: .*{cause}"):
         read_skeleton(tmp_path / "s.json")
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_mask_gives_a_skeleton_that_its_own_file_accepts(seed):
+    random = np.random.default_rng(seed)
+    field = ndimage.gaussian_filter(random.normal(size=(128, 128)), random.uniform(1, 14, 2))
+    mask = field > np.quantile(field, random.uniform(0.3, 0.99))
+    head, foot = (ndimage.gaussian_filter(random.random((16, 16)), 1) * random.uniform(0, 2) for _ in range(2))
+    cues = Cues(head, foot, random.uniform(-1, 1, 2), random.choice([-1.0, 1.0]), 1, 1, 1)
+    skeleton = lift(find_anatomy(medial_tree(mask), cues), "photo")
+    assert parse_skeleton(json.loads(skeleton.to_json())) == skeleton
+    assert Shape(skeleton, 1, 1, torch.Generator())().points.isfinite().all()

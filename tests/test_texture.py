@@ -24,7 +24,7 @@ def paintwork(rig, texture, azimuths, slip=0.0):
         )[0]
         animals.append(Animal(str(n), rig, rig.at_rest()[0], camera, Crop(0, 0, SIZE, SIZE, SIZE), 0.9))
         views.append(views_of(animals[-1], as_bytes((1 - 0.4 * n) * over(image, GRASS)), image[..., 3] > 0))
-    return Painter(animals, views, 512).paint(0)
+    return Painter(animals, views, 512).paint(animals[0], views[0])
 
 
 def at_faces(rig, image):

@@ -8,7 +8,8 @@ from PIL import Image
 
 from artic3d.data.annotations import read_annotations
 from artic3d.data.crops import Crop
-from artic3d.data.photos import Photo, find_images, folded, opened, read_image, upright_size
+from artic3d.data.images import opened, read_image, upright_size
+from artic3d.data.photos import Photo, find_images, folded
 from artic3d.errors import Artic3dError
 from artic3d.progress import log
 

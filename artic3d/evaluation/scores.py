@@ -12,7 +12,8 @@ from artic3d.config import load_settings
 from artic3d.data.annotations import Annotation, read_annotations
 from artic3d.data.crops import box_of
 from artic3d.data.hints import match_names
-from artic3d.data.photos import Photo, find_photos, upright_size
+from artic3d.data.images import upright_size
+from artic3d.data.photos import Photo, find_photos
 from artic3d.errors import Artic3dError
 from artic3d.evaluation.keypoints import PROTOCOLS, Keypoints
 from artic3d.evaluation.scans import errors_3d, read_scan

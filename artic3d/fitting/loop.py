@@ -95,16 +95,9 @@ class Objective:
         # A photo that matches badly has a bad mask more often than an odd animal, so its shape is held tighter.
         self.doubt = 1 + 15 * (1 - 2 * trust(self.mismatch)).relu() ** 2 if self.own else 1.0
 
-    def loss(self, rest: RestParts, posed: Posed, step: int, weights: Weights) -> Tensor:
-        """(M,)"""
-        model, poses, doubt, warp = self.fit.model, self.fit.poses, self.doubt, self.warp
-        deformed = "parts" in self.phase.free or "detail" in self.phase.free
-
-        def grounded() -> Tensor:
-            ground = find_ground(model, posed, poses, self.probes, self.known)
-            return plane_loss(ground) + below_loss(ground) + balance_loss(ground)
-
-        goals = Goals(
+    def goals(self, step: int, weights: Weights) -> Goals:
+        poses, model = self.fit.poses, self.fit.model
+        return Goals(
             poses.photo,
             self.wanted,
             self.sharp,
@@ -115,6 +108,16 @@ class Objective:
             self.tokens,
             (weights.silhouette, weights.zoom, weights.outline, weights.semantic),
         )
+
+    def loss(self, rest: RestParts, posed: Posed, step: int, weights: Weights) -> Tensor:
+        """(M,)"""
+        model, poses, doubt, warp = self.fit.model, self.fit.poses, self.doubt, self.warp
+        deformed = "parts" in self.phase.free or "detail" in self.phase.free
+
+        def grounded() -> Tensor:
+            ground = find_ground(model, posed, poses, self.probes, self.known)
+            return plane_loss(ground) + below_loss(ground) + balance_loss(ground)
+
         priors = {
             "ground": bool(model.skeleton.legs) and grounded,
             "camera": lambda: losses.camera(poses),
@@ -122,7 +125,7 @@ class Objective:
             "pose": lambda: doubt**0.5 * losses.pose(poses, model.skeleton),
             "symmetry": lambda: losses.symmetry(poses, model.skeleton),
             "bones": "bones" in self.phase.free and (lambda: losses.bones(model.shape)),
-            "slimness": "bones" in self.phase.free and (lambda: losses.slimness(rest, model.shape)),
+            "slimness": "bones" in self.phase.free and (lambda: losses.slimness(rest, model.shape, poses)),
             "proportions": self.own and (lambda: doubt * losses.proportions(model.shape, poses.photo)),
             "space": "space" in self.phase.free and (lambda: self.coefficients.square().sum(1)),
             "laplacian": deformed and (lambda: doubt * losses.laplacian(rest, model.shape)),
@@ -132,7 +135,7 @@ class Objective:
             and (lambda: losses.fairness(model.surface, model.shape, self.strokes)),
         }
         weighed = [weight * term() for name, term in priors.items() if term and (weight := getattr(weights, name))]
-        return sum(weighed, image_terms(posed, goals))
+        return sum(weighed, image_terms(posed, self.goals(step, weights)))
 
 
 def optimise(fit: Fit, targets: Targets, phase: Phase, weights: Weights) -> tuple[Fit, Tensor]:

@@ -67,11 +67,18 @@ def bones(shape: Shape) -> Tensor:
     return (sizes * (1 + 40 * _slight(shape)) + turns + 3 * shape.width.square()).sum()
 
 
-def slimness(rest: RestParts, shape: Shape) -> Tensor:
-    """Side views would let a body grow as wide as they like, and then explain its changes of outline by turning it."""
+def slimness(rest: RestParts, shape: Shape, poses: Poses) -> Tensor:
+    """Side views would let a body grow as wide as they like, and then explain its changes of outline by turning it.
+
+    Where enough photos are from the front or the back, they alone decide.
+    """
+    unmeasured = (1 - poses.angles[:, 0].detach().cos().square().mean() / 0.38).relu()
     wide, _, high = (shape.outward + rest.offsets[0]).std(2).unbind(1)
     axial = constant([bone.role != "other" and not bone.side for bone in shape.skeleton.half], wide)
-    return (axial * ((wide / high / SLIM).log() + shape.width + shape.slimness).relu().square()).sum()
+    return (
+        unmeasured
+        * (axial * ((wide / high.detach() / SLIM).log() + shape.width + shape.slimness).relu().square()).sum()
+    )
 
 
 def _slight(shape: Shape) -> Tensor:

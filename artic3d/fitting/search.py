@@ -91,19 +91,11 @@ def legs_exchanged(poses: Poses, model: Model, leg: list[int]) -> Poses:
     return poses
 
 
-def borrowed(poses: Poses, bones: list[int], generator: torch.Generator) -> Poses:
-    """With these bones held as in some other photo."""
-    donors, poses = torch.randperm(len(poses), generator=generator), poses[:]
-    poses.joints[:, bones] = poses.joints[donors][:, bones]
-    return poses
-
-
-def rivals(poses: Poses, model: Model, generator: torch.Generator) -> list[Poses]:
+def rivals(poses: Poses, model: Model) -> list[Poses]:
     """Poses that look much the same in the photo, and that descent cannot reach."""
     pairs = [leg for leg in model.skeleton.legs if model.skeleton.bones[leg[0]].side > 0]
     return [
         head_turned(poses, model),
         depth_reversed(poses, model),
         *(legs_exchanged(poses, model, leg) for leg in pairs),
-        *(borrowed(poses, leg + [model.skeleton.twins[b] for b in leg], generator) for leg in pairs),
     ]

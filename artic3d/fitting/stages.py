@@ -81,9 +81,7 @@ def choose_views(fit: Fit, targets: Targets, facing: dict[int, float], settings:
     """Let each photo's pose compete with fresh viewpoints, and with its own legs exchanged."""
     light = coarse(fit)
     fresh, _ = search_viewpoints(light, targets, facing, settings.fit, 2, turn)
-    field = Poses.join(
-        fit.poses, fresh, *rivals(fit.poses, fit.model, torch.Generator().manual_seed(settings.seed + int(100 * turn)))
-    )
+    field = Poses.join(fit.poses, fresh, *rivals(fit.poses, fit.model))
     return replace(fit, poses=contest(light, field, targets, facing, settings))
 
 
@@ -111,7 +109,11 @@ def fit_shared(
         return fit, float(costs @ targets.influence)
 
     for turn in track(range(last + 1), "Shared model"):
-        starts = [fit, turned_away(fit, targets, settings)] if turn == 1 and turn < last else [fit]
+        starts = (
+            [fit, turned_away(fit, targets, settings)]
+            if turn == 1 and turn < last and settings.fit.schedule.settle.steps
+            else [fit]
+        )
         results = [go_round(start, turn) for start in starts]
         fit = min(results, key=lambda result: result[1])[0]
     return fit

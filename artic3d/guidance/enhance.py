@@ -13,7 +13,8 @@ from torch import Tensor
 
 from artic3d.config import EnhancementSettings, Settings
 from artic3d.data.crops import Crop, box_of
-from artic3d.data.photos import Photo, read_rgb
+from artic3d.data.images import read_rgb
+from artic3d.data.photos import Photo
 from artic3d.files import encode, write
 from artic3d.guidance.dass import dass, prompt
 from artic3d.guidance.prior import Passes, Prior

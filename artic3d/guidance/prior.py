@@ -13,6 +13,7 @@ from torch import Tensor
 from artic3d.config import GuidanceSettings
 from artic3d.devices import choose_device
 from artic3d.errors import Artic3dError, first_line
+from artic3d.hub import from_hub
 from artic3d.progress import log
 
 PREDICTION_TYPES = ("epsilon", "v_prediction")
@@ -61,8 +62,11 @@ class LatentDiffusion:
         def load(kind: Any, folder: str | None, key: str = "model") -> Any:
             name = getattr(settings, key)
             try:
-                part = kind.from_pretrained(
-                    name, subfolder=folder, **({"use_safetensors": True} if issubclass(kind, torch.nn.Module) else {})
+                part = from_hub(
+                    kind,
+                    name,
+                    subfolder=folder,
+                    **({"use_safetensors": True} if issubclass(kind, torch.nn.Module) else {}),
                 )
             except (OSError, ValueError, RuntimeError, SafetensorError) as error:
                 raise Artic3dError(

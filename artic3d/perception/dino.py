@@ -10,6 +10,7 @@ from torch import Tensor
 
 from artic3d.devices import choose_device
 from artic3d.errors import Artic3dError, first_line
+from artic3d.hub import from_hub
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -50,7 +51,7 @@ class Dino:
         if self.device.type == "cpu" and has_bfloat16():
             options = {"dtype": torch.bfloat16, "attn_implementation": "by_head"}
         try:
-            self.model = AutoModel.from_pretrained(name, **options).eval().to(self.device)
+            self.model = from_hub(AutoModel, name, **options).eval().to(self.device)
         except (OSError, ValueError) as error:
             raise Artic3dError(
                 f"the feature model {name} cannot be loaded ({first_line(error)}); download it with "

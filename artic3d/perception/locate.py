@@ -20,9 +20,10 @@ from artic3d.perception.dino import Dino, Embedding
 
 SCENE_CLUSTERS = 24
 TRAINING_TOKENS = 30_000
+HALO = 2.0  # the first probe takes in the patches around the animal too, and they have less than this logit
 SQUARE = np.ones((3, 3), bool)
 UNLIKE_THE_EDGE = (0.2, 0.33)  # at the looser limit a cover may run into odd parts of the background
-ENCLOSED = 0.45  # the share of a cover that lies within the animal's convex hull
+ENCLOSED = 0.4  # the share of a cover that lies within the animal's convex hull
 EMBRACE = 0.27  # the share of a cover's surroundings that is animal
 
 
@@ -83,16 +84,17 @@ class Find(NamedTuple):
 
 def find_animal(embedding: Embedding, learned: dict[str, Tensor], size: tuple[int, int], covers: bool) -> Find:
     """The connected animal patches that draw the most attention, with any pieces that a cover cuts off from them."""
-    animal = probe(embedding, learned).numpy() > 0
+    logits = probe(embedding, learned).numpy()
+    animal = logits > 0
     labels, count = ndimage.label(animal, SQUARE)
     if not count:
         return Find(None, animal)
     main = labels == 1 + np.argmax(ndimage.sum(embedding.saliency.numpy(), labels, range(1, count + 1)))
-    cover = _cover(embedding, animal, main) if covers else np.zeros_like(main)
+    cover = _cover(embedding, animal, main, logits > HALO) if covers else np.zeros_like(main)
     return Find(box_of(ndimage.binary_propagation(main, SQUARE, animal | cover) & animal, size), cover)
 
 
-def _cover(embedding: Embedding, animal: np.ndarray, main: np.ndarray) -> np.ndarray:
+def _cover(embedding: Embedding, animal: np.ndarray, main: np.ndarray, sure: np.ndarray) -> np.ndarray:
     """A background runs out to the photo's edges. A broad thing that does not, and sits in the animal, hides it."""
     cover, edge = (
         np.zeros_like(animal),
@@ -106,8 +108,9 @@ def _cover(embedding: Embedding, animal: np.ndarray, main: np.ndarray) -> np.nda
     for thing in (thing for limit in UNLIKE_THE_EDGE for thing in _broad_pieces((likeness < limit) & ~animal)):
         around = ndimage.binary_dilation(thing, SQUARE, 2) & ~thing
         if thing.sum() >= 0.08 * main.sum() and main[around].any() and animal[around].mean() > EMBRACE:
-            hull = convex_hull_image(ndimage.binary_propagation(main, SQUARE, animal | around | thing) & animal)
-            cover |= (around | thing) & (hull[thing].mean() > ENCLOSED)
+            pieces = ndimage.binary_propagation(main, SQUARE, animal | around | thing) & sure
+            if pieces.any() and convex_hull_image(pieces)[thing].mean() > ENCLOSED:
+                cover |= around | thing
     return cover
 
 

@@ -18,12 +18,11 @@ from artic3d.data.crops import Crop
 from artic3d.devices import choose_device
 from artic3d.perception.crf import pydensecrf_crf, torch_crf
 from artic3d.perception.dino import Embedding
-from artic3d.perception.locate import probe, training_stride, unit_rows
+from artic3d.perception.locate import HALO, probe, training_stride, unit_rows
 from artic3d.workers import shared_map
 
 SUBCELLS = 4  # across a patch: a token also says where in its patch the outline runs
-HALO = 2.0  # the first probe takes in the patches around the animal too, so this much of its logit is taken off
-EROSION = 0.4  # and each pass of the CRF wears thin parts down, so the second probe gets this much back
+EROSION = 0.4  # each pass of the CRF wears thin parts down, so the second probe gets this much back
 SURE = 8.0
 COLOUR_WEIGHT = 0.7
 

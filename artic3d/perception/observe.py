@@ -16,7 +16,8 @@ from torch import Tensor
 from artic3d.config import Settings
 from artic3d.data.crops import Crop, box_of
 from artic3d.data.hints import given_mask
-from artic3d.data.photos import Box, Photo, read_rgb, upright_size
+from artic3d.data.images import read_rgb, upright_size
+from artic3d.data.photos import Box, Photo
 from artic3d.errors import Artic3dError
 from artic3d.perception.dino import Dino, Embedding
 from artic3d.perception.locate import Find, embed_whole, find_animal, learn_probe

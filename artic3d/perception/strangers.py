@@ -105,9 +105,16 @@ def _intruder(learned: dict[str, Tensor], settings: Settings, row: tuple[CloseUp
     pieces, _ = ndimage.label(suspect.numpy())
     large = np.flatnonzero(np.bincount(pieces.ravel())[1:] > SMALLEST * int(mask.sum())) + 1
 
-    # A rump that few photos show has poor support too, but it has the coat's colours.
-    odd = [n for n in large if _odd_colours(view.image, torch.tensor(pieces == n), mask & ~suspect) > ODD_COLOURS]
-    return torch.tensor(np.isin(pieces, odd))
+    coat, (tokens, shares) = mask & ~suspect, view.patches(mask)
+    scene = F.normalize(tokens[~ndimage.binary_dilation(shares > 0)].float(), dim=1)
+
+    def foreign(piece: Tensor) -> bool:
+        """A rump that few photos show has poor support too. But it has the coat's colours, and is no scenery."""
+        patches, own = _sample(*view.patches(piece)), _sample(*view.patches(coat))
+        scenery = len(scene) and (patches @ scene.T).amax(1).median() > (patches @ own.T).amax(1).median()
+        return bool(scenery) or _odd_colours(view.image, piece, coat) > ODD_COLOURS
+
+    return torch.tensor(np.isin(pieces, [n for n in large if foreign(torch.tensor(pieces == n))]))
 
 
 def _odd_colours(image: Tensor, piece: Tensor, coat: Tensor) -> float:

@@ -1,0 +1,103 @@
+"""Reading an image file as people save it."""
+
+import io
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, ImageCms
+
+from artic3d.errors import Artic3dError, first_line
+
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")  # some others are read by running a program
+SMALLEST_SIDE, MOST_PIXELS = 32, 210_000_000
+TURNS = {tag: Image.Transpose(turn) for tag, turn in zip(range(2, 9), (0, 3, 1, 5, 4, 6, 2))}  # by EXIF orientation
+
+pillow_heif.register_heif_opener(thumbnails=False)
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
+
+
+class TooLarge(Artic3dError):
+    """A photo past the limit. Unlike a broken one it is not skipped: it only needs to be saved smaller."""
+
+
+def legible(name: str) -> str:
+    """A file's name as text, though its bytes may not be UTF-8."""
+    return name.encode(errors="surrogateescape").decode(errors="replace")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
+    """The image with only its header read."""
+    try:
+        with Image.open(path, formats=FORMATS) as image:
+            if image.width * image.height > MOST_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise TooLarge(f"{path} has more than {MOST_PIXELS // 10**6} megapixels, which is the limit") from error
+    except Artic3dError:
+        raise
+    except Exception as error:  # a damaged file can make a decoder raise anything
+        cause = "it is not an image" if isinstance(error, Image.UnidentifiedImageError) else first_line(error)
+        cause = (getattr(error, "strerror", None) or cause).replace(str(path), path.name)
+        raise Artic3dError(legible(f"{path.name} cannot be read: {cause}")) from error
+
+
+def check_size(path: Path) -> None:
+    try:
+        with opened(path):
+            pass
+    except Artic3dError as error:
+        if isinstance(error, TooLarge):
+            raise
+
+
+def read_image(path: Path, shrink: float = 1.0) -> Image.Image:
+    """The upright image, decoded at no less than `1 / shrink` of its size."""
+    with opened(path) as image:
+        image.draft(None, (math.ceil(image.width / shrink), math.ceil(image.height / shrink)))
+        turn = TURNS.get(_orientation(image))
+        image.load()
+        return image if turn is None else image.transpose(turn)
+
+
+def _orientation(image: Image.Image) -> int:
+    """From the header alone: a PNG's own method would decode it. Pillow turns a TIFF by itself."""
+    return 1 if image.format == "TIFF" else Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+
+
+def read_rgb(path: Path, shrink: float = 1.0) -> Image.Image:
+    """The upright photo in 8-bit sRGB, with anything transparent laid over grey."""
+    shrink = max(shrink / 2, 1)  # with detail to spare, a decoder's short cuts leave no trace
+    image = read_image(path, shrink)
+    profile = image.info.get("icc_profile")
+    if image.mode.startswith(("I", "F")):  # Pillow clips deep greys rather than scaling them
+        values = np.nan_to_num(np.asarray(image, np.float32))
+        white = 1 if image.mode == "F" and values.max() < 2 else 255 if values.max() < 256 else 65535
+        image = Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "grey"), image.convert("RGBA"))
+    if image.mode not in ("RGB", "L", "CMYK"):
+        image = image.convert("RGB")
+    if (factor := int(shrink * max(image.size) / max(upright_size(path)))) > 1:
+        size = math.ceil(image.width / factor), math.ceil(image.height / factor)
+        image = image.resize(size, Image.Resampling.BOX)
+    if profile:
+        with suppress(ImageCms.PyCMSError, OSError):  # viewers show a photo with a broken profile as sRGB too
+            source, srgb = ImageCms.ImageCmsProfile(io.BytesIO(profile)), ImageCms.createProfile("sRGB")
+            image = ImageCms.profileToProfile(image, source, srgb, outputMode="RGB") or image
+    return image.convert("RGB")
+
+
+def upright_size(path: Path) -> tuple[int, int]:
+    """Width and height of the upright photo, from its header."""
+    with opened(path) as image:
+        turned = _orientation(image) in (5, 6, 7, 8)
+        width, height = image.size[::-1] if turned else image.size
+    if min(width, height) < SMALLEST_SIDE:
+        raise Artic3dError(f"{legible(path.name)} is only {width} x {height} pixels")
+    return width, height

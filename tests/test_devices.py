@@ -1,0 +1,74 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from conftest import BRIEF
+from elsewhere import DEVICE, elsewhere
+
+from artic3d import devices
+from artic3d.config import load_settings
+from artic3d.discovery.choose import choose_skeleton
+from artic3d.discovery.cues import find_cues
+from artic3d.fitting import bake, losses, stages
+from artic3d.fitting.loop import optimise
+from artic3d.fitting.newcomers import fit_newcomers, joined
+from artic3d.fitting.review import reviewed
+from artic3d.fitting.targets import Targets
+from artic3d.perception.crf import torch_crf
+from artic3d.report import pictures
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture
+def device(monkeypatch):
+    monkeypatch.setattr("torch.optim.adam._device_dtype_check_for_fused", lambda *_: None)
+    with elsewhere() as device:
+        yield device
+    for cached in (devices._sent, losses._laplacian, losses._face_pairs):
+        cached.cache_clear()
+
+
+def test_the_stand_in_refuses_what_a_gpu_refuses_and_notices_waiting(device):
+    there = torch.arange(3.0).to(DEVICE)
+    with pytest.raises(RuntimeError, match="two devices"):
+        there + torch.ones(3)
+    device.waits.clear()
+    doubled = there + there
+    assert not device.waits and doubled.tolist() == [0, 2, 4] and device.waits
+
+
+def test_the_crf_gives_the_same_on_another_device(device):
+    image, logits = torch.randint(256, (1, 24, 24, 3), dtype=torch.uint8), torch.randn(1, 24, 24)
+    assert torch.allclose(torch_crf(image.to(DEVICE), logits.to(DEVICE)).cpu(), torch_crf(image, logits), atol=1e-4)
+
+
+def test_every_stage_of_the_fit_runs_on_another_device(brief_run, device):
+    phases = vars(load_settings().fit.schedule)
+    small = [f"fit.schedule.{phase}.{change}" for phase in phases for change in ("steps=1", "size=24")]
+    settings = load_settings(overrides=[*BRIEF, *small, "fit.rounds=3", "fit.azimuths=2", "skeleton.candidates=2"])
+    seen = brief_run.observations
+    targets = Targets.of(seen, DEVICE, torch.ones(4))
+    fit, _ = choose_skeleton(seen, find_cues(seen, 0), targets, {0: 1.5}, None, None, settings)
+    targets = targets.knowing(replace(seen, known=reviewed(seen, targets, fit)))
+    fit = stages.fit_shared(fit, targets, {}, {1: fit.model.skeleton.legs[0]}, settings)
+    fit, costs = stages.fit_own(stages.fit_skin(fit, targets, settings), targets, settings)
+    assert fit.warps.device == DEVICE and len(pictures.fit_tiles(fit, seen)) == 4
+    assert all(animal.in_photo().is_cpu and animal.iou > 0.2 for animal in bake.animals(fit, seen, costs, costs))
+    learned = fit.of_photos([3, 1, 0, 2]).to(CPU)
+    assert len(joined(learned, fit_newcomers(learned, [0, 1, 2], targets[[0]], settings)[0]).poses) == 5
+
+
+@pytest.mark.parametrize("name", ["search", "shared", "skin", "own"])
+def test_steps_on_another_device_never_wait_for_it_and_agree_with_the_cpus(name, brief_run, device):
+    settings, seen = load_settings().fit, brief_run.observations
+
+    def costs(where, steps):
+        phase = replace(getattr(settings.schedule, name), steps=steps, size=32, rate=(1e-3, 1e-3))
+        fit, targets = brief_run.fit().to(where), Targets.of(seen, where, torch.ones(4))
+        device.waits.clear()
+        return optimise(fit, targets, phase, settings.weights)[1].cpu(), list(device.waits)
+
+    costs(DEVICE, 1)
+    (_, before), (there, after) = costs(DEVICE, 1), costs(DEVICE, 26 if name == "shared" else 7)
+    assert after == before and torch.allclose(there, costs(CPU, 26 if name == "shared" else 7)[0], rtol=0.01)

@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from scipy.spatial.transform import Rotation
+
+from artic3d.config import load_settings
+from artic3d.fitting import imaging
+from artic3d.fitting.loop import Objective
+from artic3d.fitting.targets import Targets
+from artic3d.model.chains import chains_numba, chains_torch
+from artic3d.model.rotations import from_angles, from_vectors
+from artic3d.render.zbuffer import rasterize_torch
+
+
+def close(a, b, share=1e-3):
+    return (a - b).norm() <= share * b.norm() and b.norm() > 0
+
+
+def test_rotations_agree_with_scipy_and_have_a_gradient_at_no_turn():
+    vectors = torch.randn(9, 3, generator=torch.Generator().manual_seed(0))
+    assert close(from_vectors(vectors), torch.tensor(Rotation.from_rotvec(vectors.numpy()).as_matrix()), 1e-5)
+    assert close(
+        from_angles(vectors, (1, 0, 2)), torch.tensor(Rotation.from_euler("yxz", vectors.numpy()).as_matrix()), 1e-5
+    )
+    assert torch.autograd.functional.jacobian(from_vectors, torch.zeros(3))[1, 0].tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize("shapes", [1, 5])
+@pytest.mark.parametrize("size", [0.0, 1.5])
+def test_the_two_forward_kinematics_agree(shapes, size, giraffe):
+    torch.manual_seed(0)
+    bones = len(giraffe.skeleton)
+    inputs = size * torch.randn(5, bones, 3), torch.randn(shapes, bones, 3), from_vectors(torch.randn(5, 3))
+    inputs, pull = [value.requires_grad_() for value in inputs], torch.randn(5, bones, 3, 4)
+    fast, plain = (form(*inputs, giraffe.skeleton.parents) for form in (chains_numba, chains_torch))
+    assert torch.allclose(fast, plain, atol=1e-4)
+    for ours, theirs in zip(*(torch.autograd.grad(result, inputs, pull) for result in (fast, plain))):
+        assert torch.allclose(ours, theirs, atol=2e-3)
+
+
+@pytest.fixture(scope="module")
+def scene(run):
+    """The fit pushed partly out of its crops, with its matches."""
+    fit, settings = run.fit(), load_settings().fit
+    poses = fit.poses[:]
+    poses.shift.add_(torch.linspace(0.02, 0.5, len(poses))[:, None])
+    targets = Targets.of(run.observations, torch.device("cpu"))
+    objective = Objective(replace(fit, poses=poses), targets, settings.schedule.shared, settings.weights)
+    posed = objective.pose()[1]
+    objective.match(posed, 2.0)
+    return objective, posed
+
+
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize("term", range(4))
+def test_the_two_forms_of_each_image_term_agree_in_value_and_gradient(term, shared, scene):
+    objective, posed = scene
+    goals = replace(objective.goals(3, objective.weights), gains=tuple(2.0 * (n == term) for n in range(4)))
+    inputs = [
+        value.clone().requires_grad_() for value in (posed.rest[: 1 if shared else None], posed.transforms, posed.lens)
+    ]
+    fast, plain = (
+        form(replace(posed, rest=inputs[0], transforms=inputs[1], lens=inputs[2]), goals)
+        for form in (imaging.image_terms_numba, imaging.image_terms_torch)
+    )
+    assert close(fast, plain)
+    for ours, theirs in zip(*(torch.autograd.grad(result, inputs, torch.arange(8.0)) for result in (fast, plain))):
+        assert close(ours, theirs, 0.03)
+
+
+def test_the_two_forms_of_sighting_and_matching_agree(scene):
+    objective, posed = scene
+    fast, plain = (form(posed, objective.vertices, 96) for form in (imaging.sightings_numba, imaging.sightings_torch))
+    assert close(fast[:, :3], plain[:, :3]) and (fast[:, 3] == plain[:, 3]).float().mean() > 0.999
+    theirs = objective.targets.token_points[:, : objective.costs.shape[1]].mT
+    arguments = objective.costs, objective.fit.poses.photo, theirs, plain[:, [0, 1, 3]]
+    fast, plain = imaging.cheapest_numba(*arguments), imaging.cheapest_torch(*arguments)
+    assert close(fast[0], plain[0]) and close(fast[2], plain[2])
+    assert all((fast[n] == plain[n]).float().mean() > 0.97 for n in (1, 3))
+
+
+def test_half_the_fixed_capacity_draws_a_whole_animal(scene):
+    posed, size = scene[1], 96
+    arguments = posed.pixels(size), posed.surface.faces, size, size
+    whole = rasterize_torch(*arguments).face
+    assert torch.equal(rasterize_torch(*arguments, imaging.CANDIDATES_A_PIXEL * size**2 // 2).face, whole)
+    assert not torch.equal(rasterize_torch(*arguments, 100).face, whole)

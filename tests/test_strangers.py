@@ -1,0 +1,70 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import torch
+from conftest import BRIEF, real_set
+from PIL import Image
+
+import artic3d
+from artic3d.config import load_settings
+from artic3d.data.photos import find_photos
+from artic3d.fitting.loop import optimise
+from artic3d.fitting.review import reviewed
+from artic3d.fitting.targets import Targets
+from artic3d.perception.observe import observe
+
+CPU = torch.device("cpu")
+
+
+def test_a_cover_is_unknown_and_what_it_cuts_off_is_kept(run, ensemble, tmp_path):
+    left, top, width, height = json.loads((ensemble / "truth.json").read_text())["annotations"][0]["bbox"]
+    pixels = np.array(Image.open(ensemble / "photos" / "00.jpg"))
+    pixels[int(top + 0.42 * height) : int(top + 0.72 * height), int(left + 0.15 * width) : int(left + 0.65 * width)] = (
+        30,
+        60,
+        220,
+    )
+    Image.fromarray(pixels).save(tmp_path / "covered.png")
+    seen, _ = observe(find_photos(tmp_path), load_settings(), run.observations.learned)
+    cover = (seen.images[0].int() - torch.tensor([30, 60, 220])).abs().sum(2) < 10
+    assert seen.known[0][cover].float().mean() < 0.2 and seen.crops[0].side > height
+
+
+def test_the_fit_gives_back_a_cover_that_hides_nothing(run):
+    seen, known = run.observations, run.observations.known.clone()
+    row, column = seen.masks[0].nonzero().median(0).values
+    known[0, row - 15 : row + 15, column - 15 : column + 15] = known[0, 12:30, 12:30] = False
+    seen = replace(seen, known=known, masks=seen.masks & known)
+    after = reviewed(seen, Targets.of(seen, CPU), run.fit())
+    assert seen.hiding(0)[20, 20] and after[0, 20, 20] and not after[0, row, column]
+
+
+def test_a_strange_photo_is_fitted_but_leaves_the_shared_model_alone(run):
+    settings, seen = load_settings("fast").fit, run.observations
+    upside_down = {name: getattr(seen, name).clone() for name in ("masks", "features")}
+    for values in upside_down.values():
+        values[:2] = values[:2].flip(1)
+
+    def bones(observations, strange):
+        targets = Targets.of(replace(observations, strange=torch.arange(8) < 2 * strange), CPU)
+        fit, _ = optimise(run.fit(), targets, replace(settings.schedule.shared, steps=12), settings.weights)
+        return fit.model.shape().ends, fit.poses.joints[0]
+
+    odd = replace(seen, **upside_down)
+    (clean, pose), (flagged, odd_pose) = bones(seen, True), bones(odd, True)
+    assert (flagged - clean).norm() < 0.5 * (bones(odd, False)[0] - bones(seen, False)[0]).norm()
+    assert (odd_pose - pose).norm() > 0.5
+
+
+def test_riders_are_unknown_and_a_crow_among_horses_is_flagged(tmp_path):
+    photos = shutil.copytree(real_set("horse-occluded") / "photos", tmp_path / "photos")
+    shutil.copy(sorted((real_set("crow") / "photos").iterdir())[0], photos / "crow.jpg")
+    Image.new("RGB", (300, 200), "skyblue").save(photos / "sky.png")
+    seeing = ["features.search_patches=240", "features.grid=28", "masks.size=160"]
+    run = artic3d.fit(photos, tmp_path / "run", settings=[*BRIEF, *seeing])
+    assert "no animal was found in sky.png" in run.skipped["sky"]
+    assert [animal.id for animal in run.animals if "something else" in "".join(animal.faults)] == ["crow"]
+    seen = run.observations
+    assert sum(seen.hiding(n)[:80].sum() > 0.1 * seen.masks[n].sum() for n in range(len(seen))) >= 10
