@@ -293,6 +293,8 @@ def _problems(section: Any, prefix: str) -> Iterator[str]:
         for item in value if isinstance(value, list | tuple) else [value]:
             if (choices := entry.metadata.get("choices")) and item not in choices:
                 yield f"setting {key}: {item!r} is not one of {', '.join(choices)}"
-            if (limits := entry.metadata.get("range")) and not limits[0] <= item <= limits[1]:
+            if (limits := entry.metadata.get("range")) and not (
+                isinstance(item, int | float) and limits[0] <= item <= limits[1] and item < math.inf
+            ):
                 bound = f"from {limits[0]} to {limits[1]}" if limits[1] < math.inf else f"at least {limits[0]}"
                 yield f"setting {key} must be {bound}, not {item}"

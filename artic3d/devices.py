@@ -1,7 +1,8 @@
 """Choosing where to compute."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -20,6 +21,17 @@ def choose_device(name: str) -> torch.device:
         return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise Artic3dError(f"setting device: {name} cannot be used here ({first_line(error)[:120]})") from error
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For loops of small operations. Split over cores they gain little, and stall whenever one core is busy."""
+    cores = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(cores)
 
 
 def at_once(device: torch.device, bytes_each: int) -> int:

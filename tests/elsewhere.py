@@ -54,7 +54,7 @@ class Device(TorchDispatchMode):
             kwargs["device"] = torch.device("cpu")
         local = tree_map(lambda leaf: leaf.local if isinstance(leaf, Remote) else leaf, (args, kwargs))
         result = function(*local[0], **local[1])
-        if name.__name__.endswith("_") and isinstance(result, torch.Tensor):
+        if function._schema.is_mutable and isinstance(result, torch.Tensor):
             return args[0]
         return tree_map(lambda leaf: Remote(leaf) if target and isinstance(leaf, torch.Tensor) else leaf, result)
 

@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 
 import pytest
@@ -22,7 +23,7 @@ CPU = torch.device("cpu")
 
 @pytest.fixture
 def device(monkeypatch):
-    monkeypatch.setattr("torch.optim.adam._device_dtype_check_for_fused", lambda *_: None)
+    monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", lambda *_: None)
     with elsewhere() as device:
         yield device
     for cached in (devices._sent, losses._laplacian, losses._face_pairs):

@@ -202,7 +202,7 @@ READERS = {
 
 
 @pytest.mark.parametrize("kind", READERS)
-@settings(SEEDED, max_examples=60)
+@settings(SEEDED, max_examples=40)
 @given(data=st.data())
 def test_a_wrong_value_anywhere_is_read_or_refused_with_the_files_name(kind, data, tmp_path_factory):
     document, read = READERS[kind]

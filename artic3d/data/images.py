@@ -2,6 +2,7 @@
 
 import io
 import math
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from PIL import ExifTags, Image, ImageCms
 from artic3d.errors import Artic3dError, first_line
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")  # some others are read by running a program
+SMALLEST_DRAFT = 1500
 SMALLEST_SIDE, MOST_PIXELS = 32, 210_000_000
 TURNS = {tag: Image.Transpose(turn) for tag, turn in zip(range(2, 9), (0, 3, 1, 5, 4, 6, 2))}  # by EXIF orientation
 
@@ -49,7 +51,7 @@ def opened(path: Path) -> Iterator[Image.Image]:
 
 def check_size(path: Path) -> None:
     try:
-        with opened(path):
+        with warnings.catch_warnings(action="ignore"), opened(path):
             pass
     except Artic3dError as error:
         if isinstance(error, TooLarge):
@@ -72,7 +74,9 @@ def _orientation(image: Image.Image) -> int:
 
 def read_rgb(path: Path, shrink: float = 1.0) -> Image.Image:
     """The upright photo in 8-bit sRGB, with anything transparent laid over grey."""
-    shrink = max(shrink / 2, 1)  # with detail to spare, a decoder's short cuts leave no trace
+    # A JPEG decoder's short cut differs a little from any other format's, so only large photos take it.
+    longest = max(upright_size(path))
+    shrink = max(min(shrink / 2, longest / SMALLEST_DRAFT), 1)
     image = read_image(path, shrink)
     profile = image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):  # Pillow clips deep greys rather than scaling them
@@ -83,7 +87,7 @@ def read_rgb(path: Path, shrink: float = 1.0) -> Image.Image:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "grey"), image.convert("RGBA"))
     if image.mode not in ("RGB", "L", "CMYK"):
         image = image.convert("RGB")
-    if (factor := int(shrink * max(image.size) / max(upright_size(path)))) > 1:
+    if (factor := int(shrink * max(image.size) / longest)) > 1:
         size = math.ceil(image.width / factor), math.ceil(image.height / factor)
         image = image.resize(size, Image.Resampling.BOX)
     if profile:

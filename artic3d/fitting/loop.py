@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.config import Phase, Weights
+from artic3d.devices import one_thread
 from artic3d.errors import Artic3dError
 from artic3d.fitting import losses
 from artic3d.fitting.features import match_contour, match_tokens
@@ -138,6 +139,7 @@ class Objective:
         return sum(weighed, image_terms(posed, self.goals(step, weights)))
 
 
+@one_thread()
 def optimise(fit: Fit, targets: Targets, phase: Phase, weights: Weights) -> tuple[Fit, Tensor]:
     """Run a phase. Returns the new fit, and a cost a view by which views of one photo can be compared.
 

@@ -93,7 +93,10 @@ class Surface:
         """Moved by (V, 3) strokes, made smooth and symmetric. Optimising those, not vertices, keeps the mesh even."""
         for _ in range(6):
             strokes = self.neighbour_mean(strokes)
-        surface = copy.copy(self)  # keeps the cached tables
+        surface = copy.copy(self)
+        vars(surface).update(
+            weight_table=self.weight_table, part=self.part, tripods=self.tripods, _tapping=self._tapping
+        )
         vars(surface)["lift"] = self.lift + (strokes + strokes[self.mirror] * constant(MIRROR, strokes)) / 2
         return surface
 
