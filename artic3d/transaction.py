@@ -47,6 +47,7 @@ class Transaction:
         except Timeout as error:
             raise Artic3dError(f"another process is writing to {home}") from error
         with lock:
+            _check_inside(home, [f"{DRAFT}/{JOURNAL}"])
             for leftover in home.glob(f"{PARTIAL}*"):
                 leftover.unlink()
             if is_finishing(home):
@@ -76,6 +77,7 @@ class Transaction:
             notes = copy.deepcopy(_changes(manifest, self.manifest))
             record = {"key": self._key, "files": _changes(written, self.written), "notes": notes}
         self._stages[name] = record
+        self._key = digest(json.dumps([self._key, record["files"]]).encode())  # a GPU may not give the same twice
         self.manifest["stages"] = self._stages
         write(self.folder / STAGES, json.dumps(self._interrupted | self._stages))
 
@@ -130,6 +132,13 @@ def _changes(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in after.items() if key != "stages" and before.get(key, ...) != value}
 
 
+def _check_inside(home: Path, names: list[str]) -> None:
+    """A run may come from someone else, with a link in the place of one of its folders."""
+    for folder in {(home / name).parent for name in names}:
+        if not folder.resolve().is_relative_to(home.resolve()):
+            raise Artic3dError(f"{folder} is a link to outside the run; move it away")
+
+
 def is_finishing(home: Path) -> bool:
     return (home / DRAFT / JOURNAL).exists()
 
@@ -139,10 +148,9 @@ def _move_in(home: Path) -> None:
     folder = home / DRAFT
     journal = read_manifest(folder, JOURNAL)
     kept = journal["manifest"]["files"]
+    _check_inside(home, list(journal["files"]))
     write(home / RUN_MARKER, json.dumps({"format": FORMAT}))  # until the end, it is neither run
     for name in journal["files"]:
-        if home.resolve() not in (home / name).parent.resolve().joinpath("x").parents:
-            raise Artic3dError(f"{(home / name).parent} is a link to outside the run; move it away")
         if name not in kept:
             (home / name).unlink(missing_ok=True)
         elif name in journal["moves"] and (folder / name).exists():

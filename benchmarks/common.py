@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import platform
@@ -36,5 +37,5 @@ def cpu_name():
 
 
 def table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)

@@ -1,6 +1,6 @@
 """Silhouette forward plus backward, beside PyTorch3D on the same meshes, in one run.
 
-    python benchmarks/renderer.py PYTORCH3D_PYTHON
+    python benchmarks/renderer.py PYTORCH3D_PYTHON [PIXELS ...]
 
 PYTORCH3D_PYTHON is the Python of an environment of its own:
 
@@ -46,11 +46,11 @@ def ours(pixels, faces, size):
     return mask[0].detach().numpy() > 0
 
 
-def main(peer):
+def main(peer, *sizes):
     torch.set_num_threads(1)
     numba.set_num_threads(1)
     rows = []
-    for size in (256, 512):
+    for size in map(int, sizes or (256, 512)):
         for subdivisions in (2, 3):
             points, faces = twelve_parts(subdivisions)
             pixels = Camera.framing(points, 1.2, 0.1, (size, size), 0.8).pixels(points)

@@ -1,0 +1,59 @@
+"""Every verb but `fit`, through the command line and through the API, in wall seconds on an idle machine.
+
+    python benchmarks/verbs.py RUN NEW_PHOTO ANNOTATIONS [VERB ...]
+
+The command line's times include starting Python. The API's are for a process that has imported the verb already.
+"""
+
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from common import COMMAND, cpu_name, measured, table
+
+import artic3d
+import artic3d.adding
+import artic3d.animation.video
+import artic3d.evaluation.scores
+import artic3d.evaluation.stability
+import artic3d.exporting.budget
+
+source, photo, truth = map(Path, sys.argv[1:4])
+with tempfile.TemporaryDirectory() as folder:
+    work = Path(folder)
+    run, other = (shutil.copytree(source, work / name) for name in ("run", "other"))
+    first = artic3d.open_run(run).animals[0]
+    x, y = first.in_photo()[:, :2].median(0).values.tolist()
+    keys, out, video = work / "keys.yaml", work / "out", work / "video.mp4"
+    keys.write_text(f"keys: [{{time: 0}}, {{time: {59 / 30}, pose: photo}}]")
+    verbs = {
+        "help": (["--help"], None),
+        "export": (["export", run, "--out", out], lambda: artic3d.export(run, out)),
+        "export obj": (["export", run, "--out", out, "--format", "obj"], lambda: artic3d.export(run, out, "obj")),
+        "export npz": (["export", run, "--out", out, "--format", "npz"], lambda: artic3d.export(run, out, "npz")),
+        "export 2,000 triangles": (
+            ["export", run, "--out", out, "--triangles", "2000"],
+            lambda: artic3d.export(run, out, triangles=2000),
+        ),
+        "transfer": (
+            ["transfer", run, first.id, "all", f"{x},{y}"],
+            lambda: artic3d.transfer(run, first.id, None, [(x, y)]),
+        ),
+        "animate": (
+            ["animate", run, "--motion", keys, "--out", video],
+            lambda: artic3d.animate(run, None, keys, video),
+        ),
+        "eval": (["eval", run, "--annotations", truth], lambda: artic3d.evaluate(run, truth)),
+        "stability": (["stability", run], lambda: artic3d.stability(run)),
+        "add": (["add", run, photo], lambda: artic3d.add(other, photo)),
+    }
+
+    def row(name):
+        words, call = verbs[name]
+        wall, start = measured(*COMMAND, *words)["wall"], time.perf_counter()
+        return name, wall, call and (call(), round(time.perf_counter() - start, 2))[1]
+
+    print(f"{cpu_name()}; {len(artic3d.open_run(run).ids)} photos")
+    table(["Verb", "Command line", "API"], map(row, sys.argv[4:] or verbs))

@@ -1,0 +1,85 @@
+"""Runs the commands and examples of the README and docs/, as they stand there, with short schedules."""
+
+import re
+import shlex
+import shutil
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from conftest import BRIEF
+from pipelines import save, small_parts
+
+from artic3d import api, cli
+from artic3d.config import load_settings
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    return [block for page in PAGES for block in re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.S)]
+
+
+@pytest.fixture
+def desk(ensemble, tmp_path, monkeypatch):
+    """The files that the manual speaks of."""
+    names = ("IMG_0377", "IMG_0398", "IMG_0412", "IMG_0450")
+    truth = (ensemble / "truth.json").read_text()
+    for folder in ("my-zebras", "my-horses"):
+        (tmp_path / folder).mkdir()
+        for n, name in enumerate(names):
+            shutil.copy(ensemble / "photos" / f"0{n}.jpg", tmp_path / folder / f"{name}.jpg")
+            truth = truth.replace(f"0{n}.jpg", f"{name}.jpg")
+    shutil.copy(ensemble / "photos" / "04.jpg", tmp_path / "new.jpg")
+    for name in ("truth.json", "boxes.json"):
+        (tmp_path / name).write_text(truth)
+    for block in blocks("yaml"):
+        (tmp_path / re.match(r"# (\S+)", block)[1]).write_text(block)
+    brief = [
+        *BRIEF,
+        "fit.schedule.newcomer.steps=3",
+        "video.size=64",
+        f"guidance.model={save(small_parts(), tmp_path / 'prior')}",
+    ]
+    brief += [
+        f"guidance.{key}=1" for key in ("novel_view.steps", "novel_view.refreshes", "tdass.steps", "tdass.refreshes")
+    ]
+    monkeypatch.setattr(
+        api, "load_settings", lambda config, words, *rest: load_settings(config, [*words, *brief], *rest)
+    )
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def test_the_commands_work_in_their_order(desk, monkeypatch, capsys):
+    lines = [line for page in PAGES for line in re.findall(r"^    (artic3d .*)", page.read_text("utf-8"), re.M)]
+    assert len(lines) >= 10
+    for line in dict.fromkeys(lines):
+        monkeypatch.setattr(sys, "argv", shlex.split(line, comments=True))
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        assert stop.value.code == 0 and capsys.readouterr().out, line
+
+
+def test_the_python_example_works(desk):
+    (example,) = blocks("python")
+    exec(example, results := {})
+    assert results["run"].ids[-1] == "new" and len(results["points"]) == 4 and (desk / "walk.mp4").exists()
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name}: {file}"
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+                assert anchor in [title.lower().replace(" ", "-") for title in titles], f"{page.name}: {anchor}"
+
+
+def test_the_wheel_lists_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {".".join(path.parent.relative_to(ROOT).parts) for path in (ROOT / "artic3d").rglob("__init__.py")}
+    assert set(listed) == found | {"artic3d.configs"}
