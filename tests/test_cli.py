@@ -80,7 +80,7 @@ def test_exports_and_videos(refused, run):
 
 def test_unreadable_photos_get_a_line_each_and_no_traceback(photos, tmp_path):
     for name in ("00.jpg", "01.jpg"):
-        (photos / name).write_text("<html>")
+        (photos / name).write_text(f"<html>{name}")
     done = subprocess.run(
         [sys.executable, "-m", "artic3d", "fit", photos], capture_output=True, text=True, cwd=tmp_path
     )

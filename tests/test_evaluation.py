@@ -187,12 +187,9 @@ def test_transfer_lands_on_the_true_point_and_flags_hidden_ones(run, ensemble):
     shown = truth[0][:, 2] > 0
     carried = artic3d.transfer(run, "00.jpg", None, truth[0][shown, :2])
     assert len(carried) == 7
-    for id in ("02", "03"):
-        found, true = np.array(carried[id]), truth[int(id)][shown]
-        assert (
-            np.median(np.linalg.norm(found[:, :2] - true[:, :2], axis=1)) < 20
-            and (found[:, 2] == (true[:, 2] == 0)).mean() > 0.6
-        )
+    found, true = np.array(list(carried.values())), np.array(truth[1:])[:, shown]
+    assert np.median(np.linalg.norm(found[..., :2] - true[..., :2], axis=2), 1).max() < 20
+    assert (found[..., 2] == (true[..., 2] == 0)).mean() > 0.72
     with pytest.raises(Artic3dError, match="not on the animal"):
         artic3d.transfer(run, "00", "01", [(1, 1)])
 

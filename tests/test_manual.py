@@ -76,7 +76,9 @@ def test_links_lead_somewhere():
             assert target.exists(), f"{page.name}: {file}"
             if anchor:
                 titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
-                assert anchor in [title.lower().replace(" ", "-") for title in titles], f"{page.name}: {anchor}"
+                assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], (
+                    f"{page.name}: {anchor}"
+                )
 
 
 def test_the_wheel_lists_every_package():

@@ -12,6 +12,7 @@ from scipy import ndimage
 from artic3d import Artic3dError
 from artic3d.config import load_settings
 from artic3d.data.ensemble import load_ensemble
+from artic3d.perception import dino
 from artic3d.perception.crf import pydensecrf_crf, torch_crf
 from artic3d.perception.dino import IMAGENET_MEAN, IMAGENET_STD, Dino
 from artic3d.perception.observe import observe
@@ -36,12 +37,16 @@ def iou(a, b):
 
 
 @pytest.mark.parametrize("architecture", ["ViT", "Dinov2", "Dinov2WithRegisters"])
-def test_saliency_and_keys_are_those_of_the_last_attention_layer(architecture, tmp_path):
+def test_saliency_and_keys_are_those_of_the_last_attention_layer(architecture, tmp_path, monkeypatch):
     torch.manual_seed(0)
     config = getattr(transformers, f"{architecture}Config")(**TINY, initializer_range=0.3)
     getattr(transformers, f"{architecture}Model")(config).save_pretrained(tmp_path)
     image = np.random.default_rng(0).integers(256, size=(40, 56, 3), dtype=np.uint8)
+    monkeypatch.setattr(dino, "has_bfloat16", lambda: True)
+    brief = Dino(str(tmp_path), "cpu")(image)
+    monkeypatch.setattr(dino, "has_bfloat16", lambda: False)
     ours = Dino(str(tmp_path), "cpu")(image)
+    assert 0 < (brief.tokens - ours.tokens).float().norm() < 0.05 * ours.tokens.float().norm()
 
     eager = transformers.AutoModel.from_pretrained(tmp_path, attn_implementation="eager").eval()
     keys = []
@@ -102,7 +107,7 @@ def test_a_box_picks_one_of_two_animals_and_a_mask_is_used_as_it_is(photos, tmp_
     hinted = load_ensemble(photos, boxes=tmp_path / "boxes.json", masks=photos / "masks")
     seen, _ = observe(hinted.photos, load_settings("fast", ["features.grid=20"]))
     crops = dict(zip(seen.ids, seen.crops))
-    assert seen.ids == ["00", "01", "02", "03", "left", "right"]
+    assert sorted(seen.ids) == ["00", "01", "02", "03", "left", "right"]
     assert crops["left"].left + crops["left"].side / 2 < 560 < crops["right"].left + crops["right"].side / 2
     assert (crops["02"].left, crops["02"].top, crops["02"].side) == pytest.approx((180, 80, 240), abs=3)
-    assert float(seen.masks[2].float().mean()) == pytest.approx(1 / 1.44, abs=0.02)
+    assert float(seen.masks[seen.ids.index("02")].float().mean()) == pytest.approx(1 / 1.44, abs=0.02)

@@ -10,9 +10,9 @@ from conftest import ODD_NAME, judge
 from PIL import Image
 from selenium.webdriver import ActionChains
 
-import artic3d
+from artic3d.draft import Draft
 from artic3d.fitting import bake
-from artic3d.report.page import STAGES, report_files
+from artic3d.report.page import STAGES, put_report
 
 
 def test_the_report_works_from_disk_after_a_move(run, tmp_path):
@@ -64,11 +64,14 @@ def test_every_stage_leaves_a_picture(run):
     assert all(np.array(Image.open(run.folder / name)).std() > 10 for name in STAGES)
 
 
-def test_poor_fits_are_marked_with_the_reason(run):
+def test_poor_fits_are_marked_with_the_reason(run, tmp_path):
     seen, costs = run.observations, torch.tensor([1.0, 3, 1, 1, 1, 1, 1, 1])
     masks = seen.masks.clone()
     masks[0] = masks[0].flip(1)
-    marked = artic3d.open_run(run.folder)
-    marked.animals = bake.animals(run.fit(), replace(seen, masks=masks), costs, costs)
-    page = dict(report_files(marked))["report.html"]
+    with Draft.of(shutil.copytree(run.folder, tmp_path / "run")) as draft:
+        draft.inherit()
+        animals = bake.animals(run.fit(), replace(seen, masks=masks), costs, costs)
+        draft.put_animals(run.species, animals, {photo["id"]: photo for photo in run.manifest["photos"]})
+        put_report(draft, ())
+        page = draft.finish().report.read_text("utf-8")
     assert page.count("Poor fit:") == 2 and "outline agrees with the mask by only" in page and "far worse" in page

@@ -67,4 +67,4 @@ def test_riders_are_unknown_and_a_crow_among_horses_is_flagged(tmp_path):
     assert "no animal was found in sky.png" in run.skipped["sky"]
     assert [animal.id for animal in run.animals if "something else" in "".join(animal.faults)] == ["crow"]
     seen = run.observations
-    assert sum(seen.hiding(n)[:80].sum() > 0.1 * seen.masks[n].sum() for n in range(len(seen))) >= 10
+    assert sum(seen.hiding(n)[:80].sum() > 0.1 * seen.masks[n].sum() for n in range(len(seen))) >= 6

@@ -48,7 +48,9 @@ def test_ensembles_and_guidance_are_shared_too(photos, tmp_path):
     (photos / "03.jpg").unlink()
     folders = [shutil.copytree(photos, tmp_path / name) for name in ("okapi", "gerenuk")]
     codes, messages, shares = team(tmp_path, "fit", *folders, "--out", tmp_path / "runs", *BRIEF)
-    assert codes == [0, 0] and all(share == ["Ensembles 1"] for share in shares), messages
+    assert codes == [0, 0] and all(share[0] == "Ensembles 1" and share.count("Features 3") == 1 for share in shares), (
+        messages
+    )
     assert artic3d.open_run(tmp_path / "runs" / "gerenuk").ids == ["00", "01", "02"]
 
     guided = [f"guidance.model={save(small_parts(), tmp_path / 'prior')}", "guidance.enhancement.dass.steps=1"]

@@ -85,13 +85,22 @@ def load_ensemble(source: Path, **options: Any) -> Ensemble:
     if masks and masks.resolve() == home.resolve():
         raise Artic3dError(f"the masks need a folder of their own, not {masks}")
     paths = find_images(home, without=masks if masks and home.resolve() in masks.resolve().parents else None)
-    photos, copies = as_photos(home, _only(paths, entries["only"], source) if "only" in entries else paths)
+    paths = _only(paths, entries["only"], source) if "only" in entries else paths
+    photos, copies = as_photos(home, paths)
     from artic3d.data.hints import check_hints, with_boxes, with_masks  # slow to import: the limits come first
 
-    if masks:
-        photos = with_masks(photos, masks)
-    if "boxes" in entries:
-        photos = with_boxes(photos, as_paths(entries["boxes"]), entries.get("name"))
+    def hinted(photos: list[Photo]) -> list[Photo]:
+        photos = with_masks(photos, masks) if masks else photos
+        return with_boxes(photos, as_paths(entries["boxes"]), entries.get("name")) if "boxes" in entries else photos
+
+    if copies:  # a copy with hints of its own is how a user asks for a second animal of one photo
+        every = {photo.name: photo for photo in hinted(as_photos(home, paths, copies)[0])}
+        hints = {name: (photo.box, photo.mask) for name, photo in every.items()}
+        apart = {name for name, original in copies.items() if hints[name] not in ((None, None), hints[original])}
+        spoken_of = {folded(key) for key in [*entries.get("corrections", {}), str(entries.get("reference"))]}
+        apart |= {name for name in copies if {folded(name), folded(name.rpartition(".")[0])} & spoken_of}
+        photos, copies = as_photos(home, paths, apart)
+    photos = hinted(photos)
 
     corrected: dict[str, Photo | None] = {photo.id: photo for photo in photos}
     for key, changes in entries.get("corrections", {}).items():

@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,8 +69,11 @@ def find_images(folder: Path, without: Path | None = None) -> list[Path]:
     return paths
 
 
-def as_photos(folder: Path, paths: list[Path]) -> tuple[list[Photo], dict[str, str]]:
-    """The images as photos with ids; and the name of each exact copy, which is left out, with its original's."""
+def as_photos(folder: Path, paths: list[Path], apart: Container[str] = ()) -> tuple[list[Photo], dict[str, str]]:
+    """The images as photos with ids; and the name of each exact copy, which is left out, with its original's.
+
+    Those named in `apart` are kept, copies or not.
+    """
     if len(paths) > MOST_PHOTOS:
         raise Artic3dError(f"{folder} holds {len(paths):,} photos, and the limit is {MOST_PHOTOS:,}")
     originals: dict[int, list[Path]] = {}
@@ -77,7 +81,12 @@ def as_photos(folder: Path, paths: list[Path]) -> tuple[list[Photo], dict[str, s
     for path in sorted(paths, key=lambda path: (len(path.parts), len(path.name))):
         with suppress(OSError):  # perception names a file that cannot be read, and skips it
             peers = originals.setdefault(size := (folder / path).stat().st_size, [])
-            if size and (same := [p for p in peers if filecmp.cmp(folder / p, folder / path, shallow=False)]):
+            wanted = legible(path.as_posix()) in apart
+            if (
+                size
+                and not wanted
+                and (same := [p for p in peers if filecmp.cmp(folder / p, folder / path, shallow=False)])
+            ):
                 copies[path] = same[0]
                 continue
             peers.append(path)

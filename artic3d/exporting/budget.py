@@ -16,6 +16,7 @@ from artic3d.skin.remesh import mirrored, remesh
 from artic3d.texture.atlas import Atlas
 
 FEWEST_TRIANGLES = 600
+STRAY = 0.015  # of the animal's size
 
 
 class Reduction:
@@ -75,13 +76,20 @@ def _coarsen(rig: Rig, triangles: int) -> tuple[np.ndarray, np.ndarray, np.ndarr
     rim = rig.surface.mirror[: len(vertices)].numpy() == np.arange(len(vertices))
     vertices[:, 0] = np.where(rim, 0, vertices[:, 0].clip(1e-4))
     capsules = Capsules(rig.starts.numpy(), rig.ends.numpy(), np.array([bone.radii for bone in rig.skeleton.bones]))
-    aim, tries = float(triangles), []
+    aim, tries, detail = float(triangles), [], np.ones(len(vertices))
+    dense = KDTree(np.concatenate([vertices, vertices[faces].mean(1)]))
     for _ in range(8):
-        half = remesh(vertices, faces, edge_lengths(vertices, faces, capsules, rig.skeleton, aim), slide=False)
-        tries.append((2 * len(half[1]), half))
-        if 0.92 * triangles <= tries[-1][0] <= triangles:
+        sizes = detail * edge_lengths(vertices, faces, capsules, rig.skeleton, aim)
+        half = remesh(vertices, faces, sizes, slide=False)
+        # A long triangle can cut across a hollow, as at the base of a neck. The next try is finer there.
+        gaps, nearest = dense.query(half[0][half[1]].mean(1))
+        astray = dense.data[nearest[gaps > STRAY * np.ptp(vertices, axis=0).max()]]
+        if len(astray):
+            detail[KDTree(astray).query(vertices)[0] < 0.7 * sizes] *= 0.75
+        tries.append((2 * len(half[1]), gaps.max(), half))
+        if 0.92 * triangles <= tries[-1][0] <= triangles and not len(astray):
             break
         aim *= (0.96 * triangles / tries[-1][0]) ** 0.8
     if within := [entry for entry in tries if entry[0] <= triangles]:
-        return mirrored(*max(within, key=lambda entry: entry[0])[1])
-    raise Artic3dError(f"this animal's limbs need at least {min(count for count, _ in tries)} triangles")
+        return mirrored(*min(within, key=lambda entry: entry[1] / entry[0])[2])
+    raise Artic3dError(f"this animal's limbs need at least {min(count for count, *_ in tries)} triangles")

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from artic3d.animation.clip import Clip
 from artic3d.files import SIGNATURE
+from artic3d.model.axes import across_of, bone_axes
 from artic3d.model.rig import Rig
 from artic3d.model.rotations import as_quaternions
-from artic3d.model.shape import across_of, bone_axes
 from artic3d.render.shading import vertex_normals
 
 COMPONENTS = {

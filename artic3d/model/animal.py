@@ -8,7 +8,7 @@ from torch import Tensor
 
 from artic3d.model.camera import project
 from artic3d.model.chains import chains
-from artic3d.model.pose import Poses, joint_rotations, swing_axes
+from artic3d.model.pose import Poses, joint_rotations
 from artic3d.model.shape import RestParts, Shape
 from artic3d.model.skeleton import Skeleton
 from artic3d.model.skinning import posed_from_rest, skin
@@ -50,9 +50,9 @@ class Model:
     def skeleton(self) -> Skeleton:
         return self.shape.skeleton
 
-    @cached_property
+    @property
     def axes(self) -> Tensor:
-        return swing_axes(self.skeleton).to(self.surface.weights.device)
+        return self.shape.swings
 
     def transforms(self, rest: RestParts, joints: Tensor) -> Tensor:
         """(M, B, 3, 4) posed from rest."""

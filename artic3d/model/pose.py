@@ -7,22 +7,9 @@ from torch import Tensor
 
 from artic3d.model.camera import look
 from artic3d.model.rotations import from_vectors
-from artic3d.model.shape import across_of, bone_axes
 from artic3d.model.skeleton import Skeleton
 
 USUAL_PERSPECTIVE = 0.14  # 1 / the camera's distance, for an animal about 2 long
-
-# How far a joint usually turns, in radians: bending, twisting, sideways. As in BITE, legs mostly bend.
-SWING = {
-    "root": (0.3, 0.03, 0.03),
-    "body": (0.2, 0.1, 0.2),
-    "head": (0.45, 0.3, 0.45),
-    "muzzle": (0.06, 0.02, 0.03),
-    "hip": (0.55, 0.08, 0.1),
-    "leg": (0.55, 0.04, 0.05),
-    "tail": (0.55, 0.08, 0.3),
-    "other": (0.45, 0.15, 0.35),
-}
 
 
 @dataclass(frozen=True)
@@ -65,15 +52,6 @@ class Poses:
 
     def camera_from_model(self) -> Tensor:
         return look(self.angles)
-
-
-def swing_axes(skeleton: Skeleton) -> Tensor:
-    """(B, 3, 3) from a joint's parameters to its rotation vector in the model's frame."""
-    vectors = torch.tensor([bone.end for bone in skeleton.bones]) - torch.tensor([b.start for b in skeleton.bones])
-    hips = [leg[0] for leg in skeleton.legs]
-    special = {skeleton.muzzle: "muzzle", 0: "root"} | dict.fromkeys(hips, "hip")
-    kinds = [special.get(i, bone.role) for i, bone in enumerate(skeleton.bones)]
-    return bone_axes(vectors, across_of(vectors)) * torch.tensor([SWING[kind] for kind in kinds])[:, None]
 
 
 def joint_rotations(joints: Tensor, axes: Tensor) -> Tensor:

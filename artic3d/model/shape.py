@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from artic3d.devices import constant
+from artic3d.model.axes import across_of, bone_axes, swing_axes
 from artic3d.model.bacon import PartMLPs
 from artic3d.model.skeleton import MIRROR, Skeleton, twin
 from artic3d.model.sphere import sphere
@@ -28,19 +29,6 @@ class RestParts:
     offsets: Tensor  # (N, half, 3, L), what the MLPs added, in radii
 
 
-def bone_axes(vectors: Tensor, across: Tensor) -> Tensor:
-    """(..., 3, 3) frames whose columns are: sideways (nearest to `across`), along the bone, and the third."""
-    along = F.normalize(vectors, dim=-1)
-    sideways = F.normalize(across - (across * along).sum(-1, keepdim=True) * along, dim=-1)
-    return torch.stack([sideways, along, torch.linalg.cross(sideways, along)], -1)
-
-
-def across_of(vectors: Tensor) -> Tensor:
-    """The axis that each bone mainly bends about: the animal's left, or forward for a bone that points sideways."""
-    sideways = F.normalize(vectors, dim=-1)[:, :1].abs() > 0.8
-    return torch.where(sideways, constant((0, 0, 1), vectors), constant((1, 0, 0), vectors))
-
-
 class Shape(nn.Module):
     """Each part is a sphere stretched into a tapered capsule along its bone, plus its MLP's offset.
 
@@ -57,6 +45,7 @@ class Shape(nn.Module):
     freedom: Tensor
     slimness: Tensor
     across: Tensor
+    swings: Tensor
     source: Tensor
     flip: Tensor
     sphere: Tensor
@@ -98,6 +87,7 @@ class Shape(nn.Module):
         for name, values in {"parents": parents, "source": source, "mirror": ball.mirror}.items():
             self.register_buffer(name, torch.tensor(values), persistent=False)
         self.register_buffer("across", across_of(self.vectors), persistent=False)
+        self.register_buffer("swings", swing_axes(skeleton), persistent=False)
         self.detached = [i > 0 and bool(np.abs(sockets[i]).max() > 1e-3 * radii[i, 0]) for i in range(count)]
 
         self.turn = nn.Parameter(torch.zeros(count, 3))
