@@ -1,5 +1,7 @@
 """The command line: a thin layer over the API."""
 
+import atexit
+import gc
 import io
 import json
 import logging
@@ -190,6 +192,8 @@ class _AboveTheBars(logging.Handler):
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # importing torch makes a million objects, and none of them is garbage
+    atexit.register(gc.freeze)
     logger = logging.getLogger("artic3d")
     logger.setLevel(logging.INFO)
     logger.handlers = [_AboveTheBars()]

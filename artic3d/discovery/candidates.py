@@ -7,6 +7,7 @@ from artic3d.discovery.anatomy import Anatomy, arc, find_anatomy
 from artic3d.discovery.cues import Cues
 from artic3d.discovery.medial import medial_tree
 from artic3d.perception.observations import Observations
+from artic3d.workers import threaded_map
 
 MOST_EXAMINED = 48
 MINORITY = 0.15  # and if this share shows one pair of legs more, both counts are tried
@@ -18,7 +19,9 @@ def examine(seen: Observations, cues: list[Cues], required: list[int]) -> dict[i
     order = [n for n in np.argsort([-cue.profile for cue in cues], kind="stable").tolist() if not seen.strange[n]][
         :MOST_EXAMINED
     ]
-    return {n: find_anatomy(medial_tree(_bridged(seen, n)), cues[n]) for n in dict.fromkeys(order + required)}
+    photos = list(dict.fromkeys(order + required))
+    trees = threaded_map(lambda n: medial_tree(_bridged(seen, n)), photos, "Medial axes")
+    return {n: find_anatomy(tree, cues[n]) for tree, n in zip(trees, photos)}
 
 
 def _bridged(seen: Observations, n: int) -> np.ndarray:

@@ -16,6 +16,7 @@ from artic3d.model.surface import Surface
 from artic3d.perception.observations import Observations
 from artic3d.render.raster import Raster
 from artic3d.render.shading import as_bytes, over, resized, shade, shrink, textured
+from artic3d.workers import threaded_map
 
 TILE, PAPER = 192, 0.96
 MOST_TILES = 60
@@ -34,8 +35,7 @@ def bone_colours(skeleton: Skeleton) -> Tensor:
 
 def parts(vertices: Tensor, skeleton: Skeleton, surface: Surface) -> Tensor:
     """(TILE, TILE, 4) of (V, 3) pixels, coloured by bone."""
-    table = surface.weight_table.cpu()
-    return shade(vertices[None].cpu(), surface.faces.cpu(), table.T @ bone_colours(skeleton), TILE)[0]
+    return shade(vertices[None], surface.faces, surface.weight_table.T @ bone_colours(skeleton), TILE)[0]
 
 
 def photo(seen: Observations, n: int) -> Tensor:
@@ -84,10 +84,12 @@ def fit_tiles(fit: Fit, seen: Observations) -> list[Tensor]:
     """The shared shape over each photo."""
     poses = fit.poses[:MOST_TILES]
     pixels = fit.model.pose(fit.model.shape(poses.photo), poses).pixels(TILE)
-    return [
-        over(0.85 * parts(v, fit.model.skeleton, fit.model.surface), photo(seen, n))
-        for v, n in zip(pixels, poses.photo.tolist())
-    ]
+
+    def tile(row: tuple[Tensor, int]) -> Tensor:
+        return over(0.85 * parts(row[0], fit.model.skeleton, surface), photo(seen, row[1]))
+
+    surface = fit.model.surface.to(torch.device("cpu"))
+    return list(threaded_map(tile, list(zip(pixels.cpu(), poses.photo.tolist())), "Pictures"))
 
 
 def rest_tiles(rig: Rig) -> list[Tensor]:
