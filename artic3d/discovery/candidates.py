@@ -16,9 +16,9 @@ QUORUM = 0.3  # limbs hide more often than they are imagined, so this share of t
 
 def examine(seen: Observations, cues: list[Cues], required: list[int]) -> dict[int, Anatomy]:
     """The anatomy of the photos that are most nearly side views, and of the required ones."""
-    order = [n for n in np.argsort([-cue.profile for cue in cues], kind="stable").tolist() if not seen.strange[n]][
-        :MOST_EXAMINED
-    ]
+    order = [n for n in np.argsort([-cue.profile for cue in cues], kind="stable").tolist() if not seen.strange[n]]
+    order = order[: max(MOST_EXAMINED, len(order) // 2)]  # the very widest of a large ensemble all share one odd pose
+    order = order[:: -(-len(order) // MOST_EXAMINED)]
     photos = list(dict.fromkeys(order + required))
     trees = threaded_map(lambda n: medial_tree(_bridged(seen, n)), photos, "Medial axes")
     return {n: find_anatomy(tree, cues[n]) for tree, n in zip(trees, photos)}
