@@ -35,7 +35,8 @@ class Exporter:
         return encode(self.reduction.texture(self.run.texture(n).colours)) if self.reduction else self.run.jpeg(n)
 
     def glb(self, n: int) -> bytes:
-        return animal_glb(self.animal(n), self.jpeg(n), self.run.animals)
+        stored = None if self.reduction else self.run.stored_glb(n)
+        return stored or animal_glb(self.animal(n), self.jpeg(n), self.run.animals)
 
     def species_glb(self) -> bytes:
         rig, animals = self.run.species, self.run.animals
