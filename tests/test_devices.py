@@ -11,7 +11,7 @@ from artic3d.config import load_settings
 from artic3d.discovery.choose import choose_skeleton
 from artic3d.discovery.cues import find_cues
 from artic3d.fitting import bake, losses, stages
-from artic3d.fitting.loop import optimise
+from artic3d.fitting.loop import Objective, optimise
 from artic3d.fitting.newcomers import fit_newcomers, joined
 from artic3d.fitting.review import reviewed
 from artic3d.fitting.targets import Targets
@@ -64,12 +64,26 @@ def test_every_stage_of_the_fit_runs_on_another_device(brief_run, device):
 def test_steps_on_another_device_never_wait_for_it_and_agree_with_the_cpus(name, brief_run, device):
     settings, seen = load_settings().fit, brief_run.observations
 
-    def costs(where, steps):
+    def problem(where, steps=0):
         phase = replace(getattr(settings.schedule, name), steps=steps, size=32, rate=(1e-3, 1e-3))
-        fit, targets = brief_run.fit().to(where), Targets.of(seen, where, torch.ones(4))
-        device.waits.clear()
-        return optimise(fit, targets, phase, settings.weights)[1].cpu(), list(device.waits)
+        return brief_run.fit().to(where), Targets.of(seen, where, torch.ones(4)), phase, settings.weights
 
-    costs(DEVICE, 1)
-    (_, before), (there, after) = costs(DEVICE, 1), costs(DEVICE, 26 if name == "shared" else 7)
-    assert after == before and torch.allclose(there, costs(CPU, 26 if name == "shared" else 7)[0], rtol=0.01)
+    def waits(steps):
+        arguments = problem(DEVICE, steps)
+        device.waits.clear()
+        optimise(*arguments)
+        return list(device.waits)
+
+    def first_step(where):
+        """Later ones are not compared, since descent amplifies rounding."""
+        objective = Objective(*problem(where))
+        joints = objective.fit.poses.joints.requires_grad_()
+        rest, posed = objective.pose()
+        objective.match(posed, objective.phase.locality)
+        loss = objective.loss(rest, posed, 0, objective.weights)
+        return loss.detach().cpu(), torch.autograd.grad(loss.sum(), joints)[0].cpu()
+
+    waits(1)
+    assert waits(26 if name == "shared" else 7) == waits(1)
+    (loss, slope), (our_loss, our_slope) = first_step(DEVICE), first_step(CPU)
+    assert torch.allclose(loss, our_loss, rtol=0.01) and (slope - our_slope).norm() < 0.05 * our_slope.norm()

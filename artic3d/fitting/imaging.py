@@ -14,7 +14,7 @@ from artic3d.fitting import kernels
 from artic3d.fitting.kernels import BEYOND, INDEX_BITS, OUTLINE_KNEE, TOKEN_KNEE, ZOOM_MARGIN, ZOOM_SIZE, ZOOM_SPREAD
 from artic3d.fitting.losses import robust
 from artic3d.fitting.targets import sample_crop
-from artic3d.model.animal import Posed
+from artic3d.model.animal import Posed, as_pixels
 from artic3d.render.raster import Raster
 
 SPILL = 0.6
@@ -62,14 +62,15 @@ def image_terms(posed: Posed, goals: Goals) -> Tensor:
 
 
 def image_terms_torch(posed: Posed, goals: Goals) -> Tensor:
-    flat, size = posed.crop[:, :2], goals.wanted.shape[-1]
+    crop, size = posed.crop, goals.wanted.shape[-1]
+    flat = crop[:, :2]
 
     def pull(matches: Matches, knee: float) -> Tensor:
         offsets = flat.gather(2, matches.vertices[:, None].expand(-1, 2, -1)) - matches.points
         return (robust(offsets.square().sum(1), knee) * matches.weights).sum(1)
 
     def whole() -> Tensor:
-        return silhouette(_raster(posed, posed.pixels(size), size), goals.wanted[goals.photos])
+        return silhouette(_raster(posed, as_pixels(crop, size), size), goals.wanted[goals.photos])
 
     def zoomed() -> Tensor:
         """In a square around one part, so that a paw counts as much as a belly."""
@@ -80,8 +81,8 @@ def image_terms_torch(posed: Posed, goals: Goals) -> Tensor:
             steps = (2 * torch.arange(ZOOM_SIZE, device=flat.device) + 1) / ZOOM_SIZE - 1
             grid = centre.mT + reach * torch.stack(torch.meshgrid(steps, steps, indexing="xy"), 2).flatten(0, 1)
             window = sample_crop(goals.sharp[goals.photos], grid).unflatten(2, (ZOOM_SIZE, ZOOM_SIZE))
-        pixels = ((posed.crop - F.pad(centre, (0, 0, 0, 1))) / reach + 1) * (ZOOM_SIZE / 2)
-        return silhouette(_raster(posed, pixels.mT, ZOOM_SIZE), window) / ZOOM_SIZE**2
+        pixels = as_pixels((crop - F.pad(centre, (0, 0, 0, 1))) / reach, ZOOM_SIZE)
+        return silhouette(_raster(posed, pixels, ZOOM_SIZE), window) / ZOOM_SIZE**2
 
     def outline() -> Tensor:
         """Unlike the silhouette's gradient, this reaches any distance."""
@@ -140,11 +141,11 @@ def sightings(posed: Posed, vertices: Tensor, size: int) -> tuple[Tensor, Tensor
 
 def sightings_torch(posed: Posed, vertices: Tensor, size: int) -> Tensor:
     # The area vector of the triangle through three of a vertex's neighbours stands in for its normal.
-    pixels = posed.pixels(size)
+    pixels = as_pixels(crop := posed.crop, size)
     a, b, c = (pixels[:, corner] for corner in posed.surface.tripods[:, vertices])
     facing = -F.normalize(torch.linalg.cross(b - a, c - a), dim=2, eps=1e-6)[..., 2]
     visible = _raster(posed, pixels, size).visible(pixels[:, vertices])
-    return torch.cat([posed.crop[:, :2, vertices], facing[:, None], visible[:, None]], 1)
+    return torch.cat([crop[:, :2, vertices], facing[:, None], visible[:, None]], 1)
 
 
 def sightings_numba(posed: Posed, vertices: Tensor, size: int) -> Tensor:

@@ -1,7 +1,6 @@
 """A species' model, and what it looks like in a pose."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -32,13 +31,19 @@ class Posed:
         """From the camera's axes to the crop, which runs from -1 to 1."""
         return project(points, self.lens[:, 0], self.lens[:, 1], self.lens[:, 2:])
 
-    @cached_property
+    @property
     def crop(self) -> Tensor:
+        """Not cached: a first use without gradients would leave the next without them too."""
         return self.project(self.camera())
 
     def pixels(self, size: int) -> Tensor:
         """(M, V, 3), for a render of the crop."""
-        return ((self.crop + 1) * (size / 2)).mT
+        return as_pixels(self.crop, size)
+
+
+def as_pixels(points: Tensor, size: int) -> Tensor:
+    """(M, V, 3) from (M, 3, V) that run from -1 to 1."""
+    return ((points + 1) * (size / 2)).mT
 
 
 @dataclass(frozen=True)
