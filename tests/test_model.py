@@ -11,7 +11,7 @@ from artic3d.model.shape import Shape
 from artic3d.model.skinning import posed_from_rest, skin
 from artic3d.model.surface import rigid_parts
 from artic3d.skin.fuse import fuse
-from artic3d.synthetic.creature import Breed, skeleton_of
+from artic3d.synthetic.creature import Breed, build, skeleton_of
 
 FLIP = torch.tensor([-1.0, 1, 1])
 
@@ -80,6 +80,12 @@ def test_rigid_parts_are_closed_outward_and_symmetric():
         assert torch.allclose(vertices[surface.mirror] * FLIP, vertices, atol=1e-5)
         parts = trimesh.Trimesh(vertices, surface.faces, process=False).split()
         assert len(parts) == len(shape.skeleton) and all(part.is_volume for part in parts)
+
+
+@pytest.mark.parametrize("triangles", [4700, 5000])
+def test_a_coarse_skin_keeps_the_length_of_thin_legs(triangles):
+    rig = build(Breed(), triangles)
+    assert all(rig.vertices[rig.foot(leg), 1].min() < rig.ends[leg[-1], 1] + 0.02 for leg in rig.skeleton.legs)
 
 
 @pytest.mark.parametrize("breed", [Breed(), Breed(legs=0.45, neck=0.25, girth=1.4)])

@@ -80,7 +80,7 @@ def _coarsen(rig: Rig, triangles: int) -> tuple[np.ndarray, np.ndarray, np.ndarr
     dense = KDTree(np.concatenate([vertices, vertices[faces].mean(1)]))
     for _ in range(8):
         sizes = detail * edge_lengths(vertices, faces, capsules, rig.skeleton, aim)
-        half = remesh(vertices, faces, sizes, slide=False)
+        half = remesh(vertices, faces, sizes)
         # A long triangle can cut across a hollow, as at the base of a neck. The next try is finer there.
         gaps, nearest = dense.query(half[0][half[1]].mean(1))
         astray = dense.data[nearest[gaps > STRAY * np.ptp(vertices, axis=0).max()]]

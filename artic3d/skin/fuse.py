@@ -54,9 +54,11 @@ def fuse(shape: Shape, triangles: int) -> Surface:
     capsules = Capsules(segments[:, 0], segments[:, 1], rest.radii[0].numpy().clip(2 * voxel))
     links = np.stack([segments[1:, 0], segments[skeleton.parents[1:]].mean(1)], 1)
     cores = np.concatenate([segments, links[[skeleton.limbs[b] == b for b in range(1, len(skeleton))]]])
+    leaves = [b for b, bone in enumerate(skeleton.bones) if bone.side >= 0 and b not in skeleton.parents]
+    tips = np.stack([parts[b, (parts[b] @ capsules.vectors[b]).argmax()] for b in leaves])
     for coarser in (1.0, 1.07, 1.2):  # a grid can meet a saddle so that the rim pinches; another grid does not
         fine, fine_faces = union_half(parts, sphere(shape.subdivisions).faces, cores, voxel * coarser)
-        half = remesh(fine, fine_faces, edge_lengths(fine, fine_faces, capsules, skeleton, triangles))
+        half = remesh(fine, fine_faces, edge_lengths(fine, fine_faces, capsules, skeleton, triangles), tips)
         vertices, faces, mirror = mirrored(*half)
         if Trimesh(vertices, faces, process=False).is_volume:
             break

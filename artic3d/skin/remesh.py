@@ -51,14 +51,15 @@ def mirrored(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def remesh(
-    vertices: np.ndarray, faces: np.ndarray, sizes: np.ndarray, slide: bool = True
+    vertices: np.ndarray, faces: np.ndarray, sizes: np.ndarray, tips: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Coarsen a fine half mesh until the edges near each vertex have about its size.
 
-    Without `slide`, vertices stay where they were: less even, but long edges cannot wear a tip away.
+    Sliding vertices make it even, but wear thin limbs down, so one is held at each of the (T, 3) `tips`.
+    With none given, nothing slides.
     """
     normals = normals_of(*mirrored(vertices, faces)[:2])[: len(vertices)]
-    fine, tree = vertices, KDTree(vertices)
+    fine, tree, slide = vertices, KDTree(vertices), tips is not None
     starts, ends = faces.ravel(), np.roll(faces, -1, 1).ravel()
     rim = ~np.isin(starts * len(fine) + ends, ends * len(fine) + starts)
     lid = np.column_stack([ends[rim], starts[rim], np.full(rim.sum(), len(fine))])
@@ -73,6 +74,9 @@ def remesh(
             nearest = tree.query(vertices[:-1])[1]
             size = np.append(sizes[nearest], 0)
             vertices = _relax(vertices, faces, size, fine[nearest], normals[nearest])
+            pins = fine[tree.query(tips)[1]]
+            held = KDTree(vertices[:-1]).query(pins)[1]
+            vertices[held, 1:] = pins[:, 1:]
     return vertices[:-1], faces[(faces < len(vertices) - 1).all(1)]
 
 
