@@ -58,6 +58,7 @@ def test_the_walk_loops_and_planted_feet_stay_put(legs, run):
         step = (frames[-1] - frames[0])[0].norm() / (len(frames) - 1)
         assert height.min() > -1e-3 and height.max() > 0.03 and planted.float().mean() > 0.5
         assert slip[planted].mean() < 0.05 * step
+        assert legs == "fitted" or frames.diff(n=2, dim=0).norm(dim=2).max() < 6 * step
     for vertices in spot[::6]:
         mesh = trimesh.Trimesh(vertices, rig.surface.faces, process=False)
         assert mesh.is_volume and (mesh.face_adjacency_angles > np.pi / 2).mean() <= 0.005

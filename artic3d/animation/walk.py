@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from artic3d.animation.clip import FPS, Clip
+from artic3d.devices import one_thread
 from artic3d.model.rig import Rig, pitched
 from artic3d.model.rotations import from_vectors
 from artic3d.model.skinning import skin
@@ -14,6 +15,7 @@ FRAMES = 36
 SOLVER_STEPS = 16
 
 
+@one_thread()
 def walk(rig: Rig, carriage: Tensor) -> Clip:
     """One cycle on the spot. `carriage` is (B, 3, 3): how the neck and the tail are held."""
     skeleton = rig.skeleton
@@ -94,33 +96,32 @@ def _reach(rig: Rig, leg: list[int], sole: Tensor, goal: Tensor, lift: Tensor) -
 
     All bends are about x, so the foot cannot move sideways. Gauss-Newton on the skinned vertices, with the
     freedom that is left over spent on a natural pose: joints fold the way they are already bent, more so in the
-    air, and the foot keeps its angle to the ground.
+    air, the foot keeps its angle to the ground, and each frame is like its neighbours.
     """
     foot, count = rig.foot(leg), len(leg)
     vectors = rig.ends[leg] - rig.starts[leg]
     bent = torch.linalg.cross(vectors[:-1], vectors[1:])[:, 0] / (vectors[:-1].norm(dim=1) * vectors[1:].norm(dim=1))
     folds = ((bent + 0.12) / 0.15).tanh()  # a straight joint folds backwards
-    liked = torch.nn.functional.pad(folds * (0.04 + 0.3 * lift[:, None]), (1, 0))
+    liked = torch.nn.functional.pad(folds * (0.08 + 0.3 * lift[:, None]), (1, 0))
     stiffness = torch.eye(count)
     stiffness[0, 0] = 0.3
     stiffness = torch.linalg.inv(stiffness + 0.6)
     bends, rotations = liked.clone(), rig.at_rest(len(goal))
+    length, frames = float(vectors.norm(dim=1).sum()), torch.arange(len(goal))
     for step in range(SOLVER_STEPS):
         rotations[:, leg] = pitched(bends)
         transforms = rig.transforms(rotations)
         points = _skinned(rig, torch.cat([sole, foot]), transforms)
         tip = points[..., : len(sole)].mean(2)
-        error = goal - torch.stack([points[:, 1].amin(1), tip[:, 2]], 1)
+        lowest = (points[:, 2] * (-points[:, 1] / (0.02 * length)).softmax(1)).sum(1, keepdim=True)
+        error = (goal - torch.stack([points[:, 1].amin(1), tip[:, 2]], 1))[..., None]
         joints = (transforms[:, leg, :, :3] @ rig.starts[leg, :, None])[..., 0] + transforms[:, leg, :, 3]
-        arms = tip[:, None] - joints
-        jacobian = torch.stack([-arms[..., 2], arms[..., 1]], 1)
-        drift = 0.5 * (liked - bends) * (step < SOLVER_STEPS - 6)
-        gram = jacobian @ stiffness @ jacobian.mT + 1e-4 * arms[:, 0].square().sum(1).mean() * torch.eye(2)
-        change = (
-            drift
-            + (stiffness @ jacobian.mT @ torch.linalg.solve(gram, error[..., None] - jacobian @ drift[..., None]))[
-                ..., 0
-            ]
-        )
+        jacobian = torch.stack([joints[..., 2] - lowest, tip[:, 1:2] - joints[..., 1]], 1)
+        around = (bends[(frames - 1) % FRAMES] + bends[(frames + 1) % FRAMES]) / 2
+        drift = ((0.25 * (liked - bends) + 0.6 * (around - bends)) * (step < SOLVER_STEPS - 4))[..., None]
+        gram = jacobian @ stiffness @ jacobian.mT + 1e-3 * length**2 * torch.eye(2)
+        change = (drift + stiffness @ jacobian.mT @ torch.linalg.solve(gram, error - jacobian @ drift))[..., 0]
         bends = bends + change * (0.25 / change.abs().amax(1, keepdim=True)).clamp_max(1)
+        if step in (1, 2):  # all frames start again from their mean, or a knee may fold opposite ways in two
+            bends = bends.mean(0).expand_as(bends)
     return bends
