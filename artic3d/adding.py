@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from artic3d.config import Settings
-from artic3d.data.photos import Photo, as_photos, find_images
+from artic3d.data.photos import Photo, as_photos, check_limits, find_images
 from artic3d.devices import choose_device
 from artic3d.draft import Draft
 from artic3d.errors import Artic3dError
@@ -59,7 +59,9 @@ def _new_photos(run: Run, paths: list[Path]) -> list[Photo]:
     for path in paths:
         if not path.exists():
             raise Artic3dError(f"{path} does not exist")
-        for photo in as_photos(*((path, find_images(path)) if path.is_dir() else (path.parent, [Path(path.name)])))[0]:
+        folder, images = (path, find_images(path)) if path.is_dir() else (path.parent, [Path(path.name)])
+        check_limits(folder, images)
+        for photo in as_photos(folder, images):
             if (content := file_digest(photo.path)) in known:
                 log.info("%s is in the run already", photo.name)
                 continue

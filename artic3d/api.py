@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from artic3d.config import Settings, load_settings
-from artic3d.data.ensemble import as_paths, describe, load_ensemble
+from artic3d.data.ensemble import as_paths, describe, load_ensemble, title_of
 from artic3d.data.photos import RUN_MARKER, file_stem
-from artic3d.errors import Artic3dError
+from artic3d.errors import Artic3dError, caught
 from artic3d.machine import keep_freed_memory
 from artic3d.progress import log, track
 from artic3d.workers import shared_map, teamwork
 
 if TYPE_CHECKING:
+    from artic3d.evaluation.transfer import Carried
     from artic3d.run import Run
 
 Place = str | Path
@@ -60,22 +61,16 @@ def fit(
 @teamwork
 def fit_each(ensembles: Sequence[Place], out: Place = "outputs", **options: Any) -> list[Run]:
     """Fit several ensembles, each into `out/<its name>`, with the options of `fit`. One that fails stops no other."""
-    folders = [Path(out, file_stem(load_ensemble(Path(source)).title)) for source in ensembles]
+    folders = [Path(out, file_stem(title_of(Path(source), describe(Path(source))))) for source in ensembles]
     for n, folder in enumerate(folders):
         if str(folder).casefold() in (earlier := [str(other).casefold() for other in folders[:n]]):
             first = ensembles[earlier.index(str(folder).casefold())]
             raise Artic3dError(f"{first} and {ensembles[n]} would both be fitted into {folder}; give one another name")
-    runs = list(shared_map(partial(_fit_or_fail, options), list(zip(ensembles, folders)), "Ensembles", threads=False))
-    if failures := [run for run in runs if isinstance(run, str)]:
+    step = partial(caught, Artic3dError, partial(fit, **options))
+    runs = list(shared_map(step, list(zip(ensembles, folders)), "Ensembles", threads=False))
+    if failures := [f"{source}: {run}" for source, run in zip(ensembles, runs) if isinstance(run, Artic3dError)]:
         raise Artic3dError("; ".join(failures))
-    return [run for run in runs if not isinstance(run, str)]
-
-
-def _fit_or_fail(options: dict[str, Any], row: tuple[Place, Path]) -> Run | str:
-    try:
-        return fit(*row, **options)
-    except Artic3dError as error:
-        return f"{row[0]}: {error}"
+    return [run for run in runs if not isinstance(run, Artic3dError)]
 
 
 @teamwork
@@ -230,37 +225,16 @@ def evaluate(
     return result
 
 
-class Carried(NamedTuple):
-    x: float
-    y: float
-    hidden: bool  # behind the animal, or outside the photo
-
-
 def transfer(
     run: Run | Place, source: str, target: str | None, points: Sequence[Sequence[float]]
 ) -> dict[str, list[Carried]]:
     """Carry (x, y) pixels of one photo over the surface to another, or with no target to all the others."""
-    import numpy as np
-
-    from artic3d.evaluation.surface import PhotoMesh
+    from artic3d.evaluation.transfer import carry
 
     run = open_run(run)
     n = run.index(source)
-    start, clicked = PhotoMesh.of(run.animals[n]), np.array(points, float).reshape(-1, 2)
-    riders, reach = start.under(np.nan_to_num(clicked)), 0.1 * run.animals[n].crop.side
-    for (x, y), landed in zip(clicked, riders.on(start.vertices)[:, :2].numpy()):
-        if not np.linalg.norm(landed - (x, y)) <= reach:
-            raise Artic3dError(
-                f"{x:g},{y:g} is not on the animal of {source}, whose photo is {start.size[0]} x {start.size[1]}"
-            )
-    result = {}
-    for animal in [run.animals[run.index(target)]] if target else run.animals[:n] + run.animals[n + 1 :]:
-        mesh = PhotoMesh.of(animal)
-        there = riders.on(mesh.vertices)
-        result[animal.id] = [
-            Carried(x, y, not shown) for (x, y, _), shown in zip(there.tolist(), mesh.visible(there).tolist())
-        ]
-    return result
+    others = [run.animals[run.index(target)]] if target else run.animals[:n] + run.animals[n + 1 :]
+    return carry(points, run.animals[n], others)
 
 
 def stability(run: Run | Place, photos: Sequence[str] = ()) -> dict[str, float]:

@@ -11,6 +11,7 @@ _ROUNDING = {"nsz", "arcp", "contract", "reassoc"}  # infinities and NaNs keep t
 
 exact = numba.njit(**_OPTIONS)
 serial = numba.njit(**_OPTIONS, fastmath=_ROUNDING)
+inlined = numba.njit(**_OPTIONS, fastmath=_ROUNDING, forceinline=True)
 parallel = numba.njit(**_OPTIONS, fastmath=_ROUNDING, parallel=True)
 
 

@@ -1,7 +1,8 @@
 """The stages of a fit, in order."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +44,8 @@ def fit_ensemble(ensemble: Ensemble, settings: Settings, out: Path, overwrite: b
         draft.manifest |= {"title": ensemble.title, "name": ensemble.name, "settings": as_stored(settings)}
         draft.manifest["copies"] = ensemble.copies
         job = _Job(ensemble, settings, draft, digests)
-        for name, inputs in job.inputs().items():
-            draft.stage(name, inputs, getattr(job, name.split()[0]))
+        for stage in job.stages():
+            draft.stage(*stage)
         if job.plan.left_out:
             log.info(job.plan.left_out)
         return draft.finish()
@@ -57,8 +58,8 @@ class _Job:
         self.ensemble, self.settings, self.draft, self.digests = ensemble, settings, draft, digests
         self.plan = plan_guidance(ensemble.name, len(ensemble.photos), settings)
 
-    def inputs(self) -> dict[str, Any]:
-        """The stages, each with all that it depends on besides those before it."""
+    def stages(self) -> Iterator[tuple[str, Any, Callable[[], None]]]:
+        """Each one's title, all that it depends on besides the stages before it, and its work."""
         ensemble, photos, given = self.ensemble, self.ensemble.photos, asdict(self.settings)
         fit, guidance = given["fit"], given["guidance"]
         prior = [ensemble.name, _model(guidance["model"]), _model(guidance["tiny_decoder"])]
@@ -66,26 +67,27 @@ class _Job:
         def phases(*names: str) -> list[Any]:
             return [fit["schedule"][name] for name in names]
 
-        inputs = {
-            "masks": [
-                [(p.id, p.name, self.digests[p.id], p.box, p.mask and file_digest(p.mask)) for p in photos],
-                [given["seed"], given["features"], given["masks"], _model(given["features"]["model"])],
-                self.plan.enhancer and [prior, guidance["enhancement"]],
-            ],
-            "skeleton": [
-                [p.facing for p in photos],
-                [ensemble.reference, ensemble.skeleton_file and file_digest(ensemble.skeleton_file)],
-                [given["skeleton"], given["surface"]["subdivisions"], fit["azimuths"], fit["weights"]],
-                phases("reference", "glance", "search", "audition", "trial"),
-            ],
-            "shared model": [[p.swap_legs for p in photos], fit["rounds"], phases("shared", "settle")],
-            "skin": [given["surface"], phases("skin")],
-            "animals": [[p.name for p in ensemble.left_out], phases("own")],
-            "textures": given["texture"],
-            "refinement": self.plan.refiner and [prior, guidance["novel_view"]],
-            "report and models": [ensemble.title, ensemble.copies, given],
-        }
-        return {name: values for name, values in inputs.items() if values}
+        seeing = [
+            [(p.id, p.name, self.digests[p.id], p.box, p.mask and file_digest(p.mask)) for p in photos],
+            [given["seed"], given["features"], given["masks"], _model(given["features"]["model"])],
+            self.plan.enhancer and [prior, guidance["enhancement"]],
+        ]
+        yield "masks", seeing, self.masks
+        choosing = [
+            [p.facing for p in photos],
+            [ensemble.reference, ensemble.skeleton_file and file_digest(ensemble.skeleton_file)],
+            [given["skeleton"], given["surface"]["subdivisions"], fit["azimuths"], fit["weights"]],
+            phases("reference", "glance", "search", "audition", "trial"),
+        ]
+        yield "skeleton", choosing, self.skeleton
+        yield "shared model", [[p.swap_legs for p in photos], fit["rounds"], phases("shared", "settle")], self.shared
+        yield "skin", [given["surface"], phases("skin")], self.skin
+        yield "animals", [[p.name for p in ensemble.left_out], phases("own")], self.animals
+        yield "textures", given["texture"], partial(paint, self.draft, self.photos, self.settings)
+        if self.plan.refiner:
+            refine = partial(refine_into, self.draft, range(len(self.photos)), self.plan.refiner, self.settings)
+            yield "refinement", [prior, guidance["novel_view"]], refine
+        yield "report and models", [ensemble.title, ensemble.copies, given], partial(put_report, self.draft)
 
     def masks(self) -> None:
         seen, skipped = observe(self.ensemble.photos, self.settings)
@@ -140,16 +142,6 @@ class _Job:
         self.draft.put_fit(fit.of_photos(order))
         self.draft.put_animals(bake.species_rig(fit), [animals[n] for n in order], sources)
         self.draft.manifest["absent"] = {p.id: p.name for p in ensemble.left_out + ensemble.photos if p.id not in ids}
-
-    def textures(self) -> None:
-        paint(self.draft, self.photos, self.settings)
-
-    def refinement(self) -> None:
-        if self.plan.refiner:
-            refine_into(self.draft, range(len(self.photos)), self.plan.refiner, self.settings)
-
-    def report(self) -> None:
-        put_report(self.draft)
 
     def fit(self, name: str) -> Fit:
         return read_fit(self.draft.folder / name, self.draft.manifest).to(choose_device(self.settings.device))

@@ -16,7 +16,7 @@ from artic3d.data.crops import Crop
 from artic3d.data.images import read_image
 from artic3d.data.photos import RUN_MARKER, folded
 from artic3d.errors import Artic3dError, first_line
-from artic3d.files import file_digest
+from artic3d.files import digest
 from artic3d.model.camera import Camera
 from artic3d.model.rig import Animal, Rig, Texture
 from artic3d.model.skeleton import Skeleton, parse_skeleton
@@ -167,9 +167,10 @@ class Run:
     def stored_glb(self, n: int) -> bytes | None:
         """The one that the fit wrote, if this version wrote it and nobody has changed it."""
         name = f"glb/{'' if self._refined else 'unrefined/'}{self.ids[n]}.glb"
-        current = self.manifest["artic3d"] == version("artic3d")
-        unchanged = current and self.manifest.get("files", {}).get(name) == file_digest(self.folder / name)
-        return (self.folder / name).read_bytes() if unchanged else None
+        if self.manifest["artic3d"] != version("artic3d") or not (self.folder / name).is_file():
+            return None
+        content = (self.folder / name).read_bytes()
+        return content if digest(content) == self.manifest.get("files", {}).get(name) else None
 
     def texture(self, n: int) -> Texture:
         return Texture(self._image(self._colours(n)), self._image(f"confidence/{self.ids[n]}.png"))

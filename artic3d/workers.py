@@ -13,7 +13,7 @@ from datetime import timedelta
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-from artic3d.errors import Artic3dError, first_line
+from artic3d.errors import Artic3dError, caught, first_line
 from artic3d.progress import track
 
 P = ParamSpec("P")
@@ -51,6 +51,7 @@ def threaded_map(step: Callable[[T], R], items: Sequence[T], description: str) -
     cores = torch.get_num_threads()
     count = min(cores, MOST_THREADS)
     pool = ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(1,))
+    torch.set_num_threads(1)  # the pool has the cores, so whatever takes its results must not wait for them
     try:
         ahead = deque(pool.submit(step, item) for item in items[: 4 * count])  # bounds the results that wait
         for n in track(range(len(items)), description):
@@ -75,7 +76,7 @@ def teamwork(verb: Callable[P, R]) -> Callable[P, R]:
         with _flag("busy", True):
             if team.is_main_process:
                 with _flag("leading", True):
-                    outcome = _attempt(lambda: verb(*arguments, **options))
+                    outcome = caught(Exception, lambda: verb(*arguments, **options))
                 if not isinstance(outcome, _Lost):
                     _round([[outcome]] * team.num_processes)
             else:
@@ -108,17 +109,10 @@ def _round(orders: list[Any] | None) -> Any:
     if isinstance(inbox[0], list):
         return inbox[0]
     with _flag("leading", False):
-        share = _attempt(lambda: list(_map(*inbox[0])))
+        share = caught(Exception, lambda: list(_map(*inbox[0])))
     with _connected():
         distributed.gather_object(share, results)
     return results or _Served()
-
-
-def _attempt(work: Callable[[], R]) -> R | Exception:
-    try:
-        return work()
-    except Exception as error:
-        return error
 
 
 @contextmanager

@@ -8,8 +8,12 @@ from artic3d.config import load_settings
 from artic3d.fitting import imaging
 from artic3d.fitting.loop import Objective
 from artic3d.fitting.targets import Targets
+from artic3d.model.camera import Camera
 from artic3d.model.chains import chains_numba, chains_torch
 from artic3d.model.rotations import from_angles, from_vectors
+from artic3d.render.portrait import RELIEF, portrait
+from artic3d.render.raster import Raster
+from artic3d.render.shading import over, shrink, textured
 from artic3d.render.zbuffer import rasterize_torch
 
 
@@ -78,6 +82,16 @@ def test_the_two_forms_of_sighting_and_matching_agree(scene):
     fast, plain = imaging.cheapest_numba(*arguments), imaging.cheapest_torch(*arguments)
     assert close(fast[0], plain[0]) and close(fast[2], plain[2])
     assert all((fast[n] == plain[n]).float().mean() > 0.97 for n in (1, 3))
+
+
+def test_the_two_forms_of_a_textured_picture_agree(giraffe):
+    noise = torch.Generator().manual_seed(0)
+    texture, background = torch.randint(256, (32, 32, 3), generator=noise), torch.rand(60, 80, 3, generator=noise)
+    pixels = Camera.framing(giraffe.vertices, 1.0, 0.2, (80, 60), 1.3).pixels(giraffe.vertices)
+    raster = Raster.of(2 * pixels[None], giraffe.surface.faces, 120, 160)
+    plain = over(shrink(textured(raster, giraffe.surface.uvs, texture / 255, RELIEF), 2)[0], background)
+    fast = portrait(pixels, giraffe.surface, texture.to(torch.uint8), background)
+    assert torch.allclose(fast, plain, atol=1e-3) and (fast != background).float().mean() > 0.05
 
 
 def test_half_the_fixed_capacity_draws_a_whole_animal(scene):

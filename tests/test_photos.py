@@ -19,6 +19,7 @@ from PIL import Image, ImageCms
 import artic3d
 from artic3d import Artic3dError
 from artic3d.config import load_settings
+from artic3d.data import images
 from artic3d.data.annotations import read_annotations
 from artic3d.data.ensemble import load_ensemble
 from artic3d.data.hints import given_mask
@@ -72,6 +73,41 @@ def test_deep_greys(kind, white, suffix, tmp_path):
     grey = PICTURE.convert("L")
     Image.fromarray((np.asarray(grey) / 255 * white).astype(kind)).save(path := tmp_path / f"a{suffix}")
     assert difference(read_rgb(path), grey.convert("RGB")) < 0.1
+
+
+@pytest.mark.parametrize("suffix", [".png", ".webp", ".avif", ".tif", ".heic"])
+def test_a_cut_outs_alpha_is_its_mask(suffix, tmp_path):
+    inside = (x - 40) ** 2 + (y - 30) ** 2 < 400
+    Image.merge("RGBA", [*PICTURE.split(), Image.fromarray(inside).convert("L")]).save(path := tmp_path / f"a{suffix}")
+    assert difference(given_mask(Photo("a", path, "a")), 255 * inside) < 1
+    assert difference(np.asarray(read_rgb(path))[~inside], 128) < 2
+
+
+def test_a_large_photo_is_decoded_once_and_again_when_it_changes(tmp_path, monkeypatch):
+    decoded = []
+    monkeypatch.setattr(images, "read_image", lambda path, read=images.read_image: decoded.append(path) or read(path))
+    for count, picture in enumerate((PICTURE, PICTURE.rotate(180)), 1):
+        picture.resize((4500, 3000)).save(path := tmp_path / "a.bmp")
+        for shrink in (12, 4, 2):
+            small = read_rgb(path, shrink)
+            assert small.width >= 4500 / shrink and difference(small.resize(picture.size), picture) < 1.5
+        assert len(decoded) == count
+
+
+def test_long_names_give_ids_that_can_name_files(tmp_path):
+    for name in ("夏" * 40 + ".png", "夏" * 40 + ".bmp", "x" * 251 + ".png"):
+        PICTURE.save(tmp_path / name)
+    for photo in find_photos(tmp_path):
+        (tmp_path / f"{photo.id}.safetensors").touch(exist_ok=False)
+    assert len(list(tmp_path.glob("*.safetensors"))) == 3
+
+
+def test_a_copy_is_kept_only_with_a_hint_of_its_own(photos, tmp_path):
+    for name in ("00 twin.jpg", "00 copy.jpg"):
+        shutil.copy(photos / "00.jpg", photos / name)
+    (tmp_path / "e.yaml").write_text("photos: photos\ncorrections: {00 twin: {box: [1, 2, 30, 40]}}")
+    ensemble = load_ensemble(tmp_path / "e.yaml")
+    assert ensemble.copies == {"00 copy.jpg": "00.jpg"} and len(ensemble.photos) == 5
 
 
 def test_a_colour_profile_is_applied_and_a_broken_one_ignored(tmp_path):
@@ -136,6 +172,7 @@ def test_the_limits_are_checked_before_torch_is_imported(tmp_path):
     (tmp_path / "many").mkdir()
     for n in range(2001):
         (tmp_path / "many" / f"{n}.jpg").touch()
+    assert len(find_photos(tmp_path / "many")) == 2001  # `eval` may look into a whole data set
     (tmp_path / "huge").mkdir()
     PICTURE.save(buffer := io.BytesIO(), "PNG")
     header = b"IHDR" + struct.pack(">II", 15000, 15000) + buffer.getvalue()[24:29]

@@ -2,7 +2,6 @@ import json
 import shutil
 from dataclasses import replace
 
-import numpy as np
 import torch
 from conftest import BRIEF, real_set
 from PIL import Image
@@ -19,17 +18,17 @@ CPU = torch.device("cpu")
 
 
 def test_a_cover_is_unknown_and_what_it_cuts_off_is_kept(run, ensemble, tmp_path):
-    left, top, width, height = json.loads((ensemble / "truth.json").read_text())["annotations"][0]["bbox"]
-    pixels = np.array(Image.open(ensemble / "photos" / "00.jpg"))
-    pixels[int(top + 0.42 * height) : int(top + 0.72 * height), int(left + 0.15 * width) : int(left + 0.65 * width)] = (
-        30,
-        60,
-        220,
-    )
-    Image.fromarray(pixels).save(tmp_path / "covered.png")
-    seen, _ = observe(find_photos(tmp_path), load_settings(), run.observations.learned)
-    cover = (seen.images[0].int() - torch.tensor([30, 60, 220])).abs().sum(2) < 10
-    assert seen.known[0][cover].float().mean() < 0.2 and seen.crops[0].side > height
+    blue, heights = (30, 60, 220), {}
+    for n, note in enumerate(json.loads((ensemble / "truth.json").read_text())["annotations"]):
+        left, top, width, heights[str(n)] = note["bbox"]
+        image, height = Image.open(ensemble / "photos" / f"0{n}.jpg"), heights[str(n)]
+        corners = left + 0.15 * width, top + 0.42 * height, left + 0.65 * width, top + 0.72 * height
+        image.paste(blue, tuple(map(int, corners)))
+        image.save(tmp_path / f"{n}.png")
+    seen, _ = observe(find_photos(tmp_path), load_settings("fast"), run.observations.learned)
+    covers = (seen.images.int() - torch.tensor(blue)).abs().sum(3) < 10
+    unknown = [known[cover].float().mean() < 0.2 for known, cover in zip(seen.known, covers)]
+    assert sum(unknown) >= 5 and sum(crop.side > heights[id] for id, crop in zip(seen.ids, seen.crops)) >= 7
 
 
 def test_the_fit_gives_back_a_cover_that_hides_nothing(run):

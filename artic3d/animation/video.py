@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from functools import partial
 from pathlib import Path
 
 import imageio_ffmpeg
@@ -13,21 +12,24 @@ from torch import Tensor
 from artic3d.animation.clip import FPS, Clip
 from artic3d.animation.floor import flattened, floor_points, shadow
 from artic3d.config import VideoSettings
+from artic3d.devices import one_thread
 from artic3d.files import replacing
 from artic3d.model.camera import Camera
 from artic3d.model.rig import Rig
+from artic3d.render.portrait import portrait
 from artic3d.render.raster import Raster
-from artic3d.render.shading import as_bytes, over, shrink, textured
+from artic3d.render.shading import as_bytes
 from artic3d.workers import threaded_map
 
 SKY, FLOOR = (0.96, 0.965, 0.975), (0.86, 0.865, 0.86)
+CONTRAST = 0.035  # of the floor's squares
 SUFFIXES = (".mp4", ".gif")
-SAMPLES = 2
 
 
 class Stage:
     """A clip before a fixed camera, on a chequered floor that moves at the clip's speed."""
 
+    @one_thread()
     def __init__(self, rig: Rig, clip: Clip, settings: VideoSettings) -> None:
         self.rig, self.clip, self.size = rig, clip, settings.size // 2 * 2
         self.vertices = clip.vertices(rig)[: -1 if clip.loops else None]
@@ -41,25 +43,26 @@ class Stage:
     def __len__(self) -> int:
         return len(self.vertices)
 
-    def raster(self, frame: int, samples: int = 1) -> Raster:
-        return Raster.of(
-            self.camera.pixels(self.vertices[frame, None]) * samples, self.rig.surface.faces, self.size * samples
-        )
-
-    def backdrop(self, frame: int) -> Tensor:
-        waves = (2 * math.pi / self.tile * (self.ground + torch.tensor([0, self.clip.speed * frame / FPS]))).sin()
-        floor = torch.tensor(FLOOR) + 0.035 * (12 * waves).clamp(-1, 1).prod(-1, keepdim=True)
-        flat = self.camera.pixels(flattened(self.vertices[frame, None], self.rig.floor))
-        darkness = shadow(flat, self.rig.surface.faces, self.size, self.size)[0]
-        return torch.lerp(torch.tensor(SKY), floor, self.near) * (1 - 0.33 * darkness)
+    def raster(self, frame: int) -> Raster:
+        return Raster.of(self.camera.pixels(self.vertices[frame, None]), self.rig.surface.faces, self.size)
 
     def frames(self, texture: Tensor) -> Iterator[Tensor]:
         """(size, size, 3) from 0 to 1, under an 8-bit texture."""
-        return threaded_map(partial(self._frame, texture / 255), range(len(self)), "Frames")
+        (x, z), near = self.ground.permute(2, 0, 1).contiguous(), self.near[..., 0]
+        plain = torch.lerp(torch.tensor(SKY), torch.tensor(FLOOR), self.near)
+        columns = CONTRAST * near * self._stripes(x)
 
-    def _frame(self, colours: Tensor, frame: int) -> Tensor:
-        animal = textured(self.raster(frame, SAMPLES), self.rig.surface.uvs, colours, relief=0.55)
-        return over(shrink(animal, SAMPLES)[0], self.backdrop(frame))
+        def frame(k: int) -> Tensor:
+            vertices, surface = self.vertices[k], self.rig.surface
+            squares = columns * self._stripes(z + self.clip.speed * k / FPS)
+            flat = self.camera.pixels(flattened(vertices[None], self.rig.floor))
+            light = 1 - 0.33 * shadow(flat, surface.faces, self.size, self.size)[0]
+            return portrait(self.camera.pixels(vertices), surface, texture, (plain + squares[..., None]).mul_(light))
+
+        return threaded_map(frame, range(len(self)), "Frames")
+
+    def _stripes(self, places: Tensor) -> Tensor:
+        return (2 * math.pi / self.tile * places).sin_().mul_(12).clamp_(-1, 1)
 
 
 def write_video(frames: Iterable[Tensor], size: tuple[int, int], path: Path) -> None:

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from PIL import Image
-from scipy import ndimage
 from torch import Tensor
 
 from artic3d.data.photos import Box
@@ -65,6 +64,6 @@ class Crop:
 
 def box_of(mask: np.ndarray, size: tuple[float, float]) -> Box:
     """The box of a mask that spans an image of this width and height."""
-    rows, columns = ndimage.find_objects(mask.astype(np.uint8))[0]
+    columns, rows = (np.flatnonzero(mask.any(axis)).tolist() for axis in (0, 1))
     x, y = size[0] / mask.shape[1], size[1] / mask.shape[0]
-    return columns.start * x, rows.start * y, columns.stop * x, rows.stop * y
+    return columns[0] * x, rows[0] * y, (columns[-1] + 1) * x, (rows[-1] + 1) * y

@@ -7,7 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from artic3d.config import lowered, read_yaml
-from artic3d.data.photos import FACINGS, Photo, as_photos, find_images, folded, named, parse_box
+from artic3d.data.hints import check_hints, with_boxes, with_masks
+from artic3d.data.photos import (
+    FACINGS,
+    Photo,
+    as_photos,
+    check_limits,
+    find_copies,
+    find_images,
+    folded,
+    name_of,
+    named,
+    parse_box,
+)
 from artic3d.errors import Artic3dError
 from artic3d.model.skeleton import Skeleton, read_skeleton
 
@@ -78,6 +90,13 @@ def _only(photos: list[Path], choice: str | list[str], source: Path) -> list[Pat
     return kept
 
 
+def title_of(source: Path, entries: dict[str, Any]) -> str:
+    place = source.resolve()
+    return entries.get("name") or (
+        place.stem if place.is_file() else place.parent.name if place.name == "photos" else place.name
+    )
+
+
 def load_ensemble(source: Path, **options: Any) -> Ensemble:
     """Options that are not None take the place of the YAML's keys."""
     entries = describe(source) | {key: value for key, value in options.items() if value is not None}
@@ -86,21 +105,10 @@ def load_ensemble(source: Path, **options: Any) -> Ensemble:
         raise Artic3dError(f"the masks need a folder of their own, not {masks}")
     paths = find_images(home, without=masks if masks and home.resolve() in masks.resolve().parents else None)
     paths = _only(paths, entries["only"], source) if "only" in entries else paths
-    photos, copies = as_photos(home, paths)
-    from artic3d.data.hints import check_hints, with_boxes, with_masks  # slow to import: the limits come first
-
-    def hinted(photos: list[Photo]) -> list[Photo]:
-        photos = with_masks(photos, masks) if masks else photos
-        return with_boxes(photos, as_paths(entries["boxes"]), entries.get("name")) if "boxes" in entries else photos
-
-    if copies:  # a copy with hints of its own is how a user asks for a second animal of one photo
-        every = {photo.name: photo for photo in hinted(as_photos(home, paths, copies)[0])}
-        hints = {name: (photo.box, photo.mask) for name, photo in every.items()}
-        apart = {name for name, original in copies.items() if hints[name] not in ((None, None), hints[original])}
-        spoken_of = {folded(key) for key in [*entries.get("corrections", {}), str(entries.get("reference"))]}
-        apart |= {name for name in copies if {folded(name), folded(name.rpartition(".")[0])} & spoken_of}
-        photos, copies = as_photos(home, paths, apart)
-    photos = hinted(photos)
+    check_limits(home, paths)
+    if copies := find_copies(home, paths):
+        copies = _unwanted(copies, as_photos(home, paths), entries)
+    photos = _hinted(as_photos(home, [path for path in paths if name_of(path) not in copies]), entries)
 
     corrected: dict[str, Photo | None] = {photo.id: photo for photo in photos}
     for key, changes in entries.get("corrections", {}).items():
@@ -116,13 +124,25 @@ def load_ensemble(source: Path, **options: Any) -> Ensemble:
 
     file = Path(entries["skeleton"]) if "skeleton" in entries else None
     reference = named(photos, str(entries["reference"])).id if "reference" in entries else None
-    place = source.resolve()
-    title = entries.get("name") or (
-        place.stem if place.is_file() else place.parent.name if place.name == "photos" else place.name
-    )
-    return Ensemble(
-        title, entries.get("name"), photos, left_out, copies, read_skeleton(file) if file else None, file, reference
-    )
+    skeleton = read_skeleton(file) if file else None
+    return Ensemble(title_of(source, entries), entries.get("name"), photos, left_out, copies, skeleton, file, reference)
+
+
+def _hinted(photos: list[Photo], entries: dict[str, Any]) -> list[Photo]:
+    photos = with_masks(photos, Path(entries["masks"])) if "masks" in entries else photos
+    return with_boxes(photos, as_paths(entries["boxes"]), entries.get("name")) if "boxes" in entries else photos
+
+
+def _unwanted(copies: dict[str, str], photos: list[Photo], entries: dict[str, Any]) -> dict[str, str]:
+    """A copy with hints or corrections of its own is how a user asks for a second animal of one photo."""
+    hints = {photo.name: (photo.box, photo.mask) for photo in _hinted(photos, entries)}
+    spoken_of = {folded(key) for key in [*entries.get("corrections", {}), str(entries.get("reference"))]}
+    return {
+        name: original
+        for name, original in copies.items()
+        if hints[name] in ((None, None), hints[original])
+        and spoken_of.isdisjoint({folded(name), folded(name.rpartition(".")[0])})
+    }
 
 
 def _corrected(photo: Photo, changes: Any) -> Photo | None:

@@ -6,8 +6,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from artic3d.data.annotations import read_annotations
-from artic3d.data.crops import Crop
 from artic3d.data.images import opened, read_image, upright_size
 from artic3d.data.photos import Photo, find_images, folded
 from artic3d.errors import Artic3dError
@@ -16,6 +14,9 @@ from artic3d.progress import log
 
 def with_boxes(photos: list[Photo], paths: list[Path], species: str | None) -> list[Photo]:
     """Give photos their boxes from annotation files. Where those hold only keypoints, the box is the papers' crop."""
+    from artic3d.data.annotations import read_annotations  # these import torch and SciPy, and the limits come first
+    from artic3d.data.crops import Crop
+
     notes = read_annotations(paths, {photo.path.stem for photo in photos}, species)
     found = match_names(photos, list(notes), f"box in {', '.join(map(str, paths))}")
 

@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from PIL import ExifTags, Image, ImageCms
 from artic3d.errors import Artic3dError, first_line
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")  # some others are read by running a program
-SMALLEST_DRAFT = 1500
+SMALLEST_DRAFT, SMALLEST_STAND_IN = 1500, 2000  # pixels along the longer side
 SMALLEST_SIDE, MOST_PIXELS = 32, 210_000_000
 TURNS = {tag: Image.Transpose(turn) for tag, turn in zip(range(2, 9), (0, 3, 1, 5, 4, 6, 2))}  # by EXIF orientation
 
@@ -22,8 +23,8 @@ pillow_heif.register_heif_opener(thumbnails=False)
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
 
 
-class TooLarge(Artic3dError):
-    """A photo past the limit. Unlike a broken one it is not skipped: it only needs to be saved smaller."""
+class Unreadable(Artic3dError):
+    """Such a photo is skipped. One past the limit is not: it only needs to be saved smaller."""
 
 
 def legible(name: str) -> str:
@@ -40,22 +41,16 @@ def opened(path: Path) -> Iterator[Image.Image]:
                 raise Image.DecompressionBombError
             yield image
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise TooLarge(f"{path} has more than {MOST_PIXELS // 10**6} megapixels, which is the limit") from error
-    except Artic3dError:
-        raise
+        raise Artic3dError(f"{path} has more than {MOST_PIXELS // 10**6} megapixels, which is the limit") from error
     except Exception as error:  # a damaged file can make a decoder raise anything
         cause = "it is not an image" if isinstance(error, Image.UnidentifiedImageError) else first_line(error)
         cause = (getattr(error, "strerror", None) or cause).replace(str(path), path.name)
-        raise Artic3dError(legible(f"{path.name} cannot be read: {cause}")) from error
+        raise Unreadable(legible(f"{path.name} cannot be read: {cause}")) from error
 
 
 def check_size(path: Path) -> None:
-    try:
-        with warnings.catch_warnings(action="ignore"), opened(path):
-            pass
-    except Artic3dError as error:
-        if isinstance(error, TooLarge):
-            raise
+    with suppress(Unreadable), warnings.catch_warnings(action="ignore"), opened(path):
+        pass
 
 
 def read_image(path: Path, shrink: float = 1.0) -> Image.Image:
@@ -73,11 +68,27 @@ def _orientation(image: Image.Image) -> int:
 
 
 def read_rgb(path: Path, shrink: float = 1.0) -> Image.Image:
-    """The upright photo in 8-bit sRGB, with anything transparent laid over grey."""
-    # A JPEG decoder's short cut differs a little from any other format's, so only large photos take it.
+    """The upright photo in 8-bit sRGB, with anything transparent laid over grey, at `1 / shrink` or more."""
     longest = max(upright_size(path))
-    shrink = max(min(shrink / 2, longest / SMALLEST_DRAFT), 1)
-    image = read_image(path, shrink)
+    with opened(path) as header:
+        decodes_small = header.format in ("JPEG", "MPO")
+    # A JPEG decoder's short cut differs a little from any other format's, so only large photos take it.
+    reduction = max(min(shrink / 2, longest / SMALLEST_DRAFT), 1)
+    if decodes_small or not 2 <= (factor := longest // SMALLEST_STAND_IN) <= shrink:
+        return _as_srgb(read_image(path, reduction), longest / reduction)
+    stand_in = _stand_in(path, path.stat().st_mtime_ns, longest / factor)
+    return _as_srgb(Image.open(io.BytesIO(stand_in)), longest / reduction)
+
+
+@lru_cache(300)
+def _stand_in(path: Path, changed: int, side: float) -> bytes:
+    """A fit reads a photo four times, and a large HEIC or PNG takes a second to decode. This takes a twentieth."""
+    _as_srgb(read_image(path), side).save(buffer := io.BytesIO(), "JPEG", quality=95)
+    return buffer.getvalue()
+
+
+def _as_srgb(image: Image.Image, side: float) -> Image.Image:
+    """Reduced by a whole factor, to no less than this longer side."""
     profile = image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):  # Pillow clips deep greys rather than scaling them
         values = np.nan_to_num(np.asarray(image, np.float32))
@@ -87,7 +98,7 @@ def read_rgb(path: Path, shrink: float = 1.0) -> Image.Image:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "grey"), image.convert("RGBA"))
     if image.mode not in ("RGB", "L", "CMYK"):
         image = image.convert("RGB")
-    if (factor := int(shrink * max(image.size) / longest)) > 1:
+    if (factor := int(max(image.size) / side + 1e-6)) > 1:
         size = math.ceil(image.width / factor), math.ceil(image.height / factor)
         image = image.resize(size, Image.Resampling.BOX)
     if profile:

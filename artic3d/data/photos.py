@@ -1,11 +1,11 @@
 """Finding and naming the photos of an ensemble."""
 
 import filecmp
+import hashlib
 import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,7 @@ from artic3d.errors import Artic3dError
 SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp"}
 RUN_MARKER = "run.json"
 MOST_PHOTOS = 2000
+LONGEST_ID = 230  # bytes, of the 255 that file systems allow
 FACINGS = {"left": -math.pi / 2, "right": math.pi / 2, "front": 0.0, "back": math.pi}  # as azimuths
 
 
@@ -69,40 +70,48 @@ def find_images(folder: Path, without: Path | None = None) -> list[Path]:
     return paths
 
 
-def as_photos(folder: Path, paths: list[Path], apart: Container[str] = ()) -> tuple[list[Photo], dict[str, str]]:
-    """The images as photos with ids; and the name of each exact copy, which is left out, with its original's.
-
-    Those named in `apart` are kept, copies or not.
-    """
+def check_limits(folder: Path, paths: list[Path]) -> None:
     if len(paths) > MOST_PHOTOS:
         raise Artic3dError(f"{folder} holds {len(paths):,} photos, and the limit is {MOST_PHOTOS:,}")
+    for path in paths:
+        check_size(folder / path)
+
+
+def find_copies(folder: Path, paths: list[Path]) -> dict[str, str]:
+    """The name of each file that repeats another byte for byte, with that one's. The plainest name is the original."""
     originals: dict[int, list[Path]] = {}
     copies = {}
     for path in sorted(paths, key=lambda path: (len(path.parts), len(path.name))):
         with suppress(OSError):  # perception names a file that cannot be read, and skips it
             peers = originals.setdefault(size := (folder / path).stat().st_size, [])
-            wanted = legible(path.as_posix()) in apart
-            if (
-                size
-                and not wanted
-                and (same := [p for p in peers if filecmp.cmp(folder / p, folder / path, shallow=False)])
-            ):
-                copies[path] = same[0]
-                continue
-            peers.append(path)
-        check_size(folder / path)
-    paths = [path for path in paths if path not in copies]
+            if size and (same := [p for p in peers if filecmp.cmp(folder / p, folder / path, shallow=False)]):
+                copies[name_of(path)] = name_of(same[0])
+            else:
+                peers.append(path)
+    return copies
+
+
+def name_of(path: Path) -> str:
+    return legible(path.as_posix())
+
+
+def as_photos(folder: Path, paths: list[Path]) -> list[Photo]:
     stems = Counter(folded(legible(path.stem)) for path in paths)
 
     def id_of(path: Path) -> str:
         return legible(path.stem) if stems[folded(legible(path.stem))] == 1 else quote(bytes(path), safe="")
 
-    photos = [Photo(id_of(path), folder / path, legible(path.as_posix())) for path in paths]
-    return photos, {legible(copy.as_posix()): legible(path.as_posix()) for copy, path in copies.items()}
+    return [Photo(shortened(id_of(path)), folder / path, name_of(path)) for path in paths]
 
 
 def find_photos(folder: Path) -> list[Photo]:
-    return as_photos(folder, find_images(folder))[0]
+    return as_photos(folder, find_images(folder))
+
+
+def shortened(stem: str) -> str:
+    """Short enough to name a file with any of our suffixes, and still its own."""
+    content = stem.encode()
+    return stem if len(content) <= LONGEST_ID else f"{stem[:40]}-{hashlib.sha256(content).hexdigest()[:12]}"
 
 
 def file_stem(title: str) -> str:

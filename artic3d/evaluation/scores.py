@@ -14,6 +14,7 @@ from artic3d.data.crops import box_of
 from artic3d.data.hints import match_names
 from artic3d.data.images import upright_size
 from artic3d.data.photos import Photo, find_photos
+from artic3d.devices import one_thread
 from artic3d.errors import Artic3dError
 from artic3d.evaluation.keypoints import PROTOCOLS, Keypoints
 from artic3d.evaluation.scans import errors_3d, read_scan
@@ -32,6 +33,7 @@ class Entry:
     mesh: PhotoMesh | None
 
 
+@one_thread()
 def entries_of_run(run: Run, files: Sequence[Path]) -> list[Entry]:
     """Every annotated photo of the run's ensemble, those that it skipped or left out too."""
     names = {photo["id"]: photo["file"] for photo in run.manifest["photos"]} | run.manifest["absent"]
@@ -81,6 +83,7 @@ def _matched(photos: list[Photo], files: Sequence[Path], species: str | None) ->
     return {photo: notes[found[photo]] for photo in photos if photo in found}
 
 
+@one_thread()
 def score(
     entries: list[Entry], seen: Observations | None, protocol: str, scans: Path | None
 ) -> tuple[dict[str, Any], Keypoints | None, np.ndarray]:

@@ -6,6 +6,7 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
+from artic3d.devices import one_thread
 from artic3d.errors import Artic3dError
 from artic3d.model.rig import Animal
 
@@ -13,6 +14,7 @@ SECONDS, RATE = 3.0, 240
 FALLEN = 30.0  # degrees
 
 
+@one_thread()
 def tilt_after_drop(animal: Animal) -> float:
     """Degrees by which it has tipped, as a statue of even density set down on the ground that its fit implies.
 

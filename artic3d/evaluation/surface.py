@@ -6,9 +6,8 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
+import scipy  # it loads each part on first use, and `transfer` mostly needs none
 import torch
-from scipy import ndimage
-from scipy.spatial import KDTree
 from torch import Tensor
 
 from artic3d.errors import Artic3dError, first_line
@@ -86,8 +85,8 @@ class PhotoMesh:
         cells = np.floor(places).astype(int).clip(0, np.array(self.mask.shape[::-1]) - 1)
         beside = ~self.mask[cells[:, 1], cells[:, 0]]
         if beside.any():
-            rim = np.argwhere(self.mask & ~ndimage.minimum_filter(self.mask, 3, mode="constant"))[:, ::-1]
-            cells[beside] = rim[KDTree(rim + 0.5).query(places[beside])[1]]
+            rim = np.argwhere(self.mask & ~scipy.ndimage.minimum_filter(self.mask, 3, mode="constant"))[:, ::-1]
+            cells[beside] = rim[scipy.spatial.KDTree(rim + 0.5).query(places[beside])[1]]
         x, y = torch.tensor(cells).T
         face, weights = self.raster.barycentric(torch.zeros_like(x), y, x)
         return Riders(self.raster.faces[face], weights)
@@ -95,5 +94,5 @@ class PhotoMesh:
     def nearest_vertices(self, points: np.ndarray) -> Riders:
         """The papers' way: the nearest corner of any face that is seen."""
         seen = self.raster.faces[self.raster.fragments.face[0, self.mask].unique().long()].unique()
-        nearest = seen[KDTree(self.vertices[seen, :2]).query(points)[1]]
+        nearest = seen[scipy.spatial.KDTree(self.vertices[seen, :2]).query(points)[1]]
         return Riders(nearest[:, None].expand(-1, 3), torch.full((len(points), 3), 1 / 3))

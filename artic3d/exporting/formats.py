@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from artic3d.animation.motions import MOTIONS, Performer
+from artic3d.data.photos import shortened
 from artic3d.exporting.gltf import glb, ground_offset
 from artic3d.files import SIGNATURE
 from artic3d.model.rig import Animal, Rig
@@ -56,7 +57,7 @@ def obj_files(animal: Animal, jpeg: bytes) -> dict[str, bytes]:
     offset = torch.tensor([0, -float(posed[:, 1].min()), 0])
     _, uvs, corners = surface.split
     # OBJ splits names at spaces. The texture's own suffix keeps it from replacing a photo in the same folder.
-    stem = re.sub(r"[\s#]", lambda match: f"%{ord(match[0]):02X}", animal.id)
+    stem = shortened(re.sub(r"[\s#]", lambda match: f"%{ord(match[0]):02X}", animal.id))
     text = io.StringIO()
     text.write(f"# {SIGNATURE}\nmtllib {stem}.mtl\nusemtl coat\n")
     np.savetxt(text, posed + offset, "v %.6f %.6f %.6f")

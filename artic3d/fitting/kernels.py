@@ -9,7 +9,7 @@ from numpy import float32 as f32
 from numpy import ndarray
 
 from artic3d.compiled import own_row, parallel, serial
-from artic3d.render.zbuffer import draw
+from artic3d.render.zbuffer import corner_weights, draw
 
 INDEX_BITS = 11  # of a match's cost, which give way to the index of what was matched
 ZOOM_SIZE, ZOOM_MARGIN, ZOOM_SPREAD = 48, 0.06, 2.2
@@ -81,11 +81,8 @@ def _mismatch(pixels: ndarray, faces: ndarray, face: ndarray, wanted: ndarray, g
                 force += wanted[1, ny, nx] * (1 - covered - wanted[0, ny, nx])
                 row, column = (y, x) if covered else (ny, nx)
                 a, b, c = faces[face[row, column], 0], faces[face[row, column], 1], faces[face[row, column], 2]
-                px, py = f32(column + 0.5), f32(row + 0.5)
-                ax, bx, cx = pixels[0, a] - px, pixels[0, b] - px, pixels[0, c] - px
-                ay, by, cy = pixels[1, a] - py, pixels[1, b] - py, pixels[1, c] - py
-                wa, wb, wc = by * cx - bx * cy, cy * ax - cx * ay, ay * bx - ax * by
-                force *= (gain if covered else -gain) / max(wa + wb + wc, 1e-12)
+                wa, wb, wc = corner_weights(pixels, a, b, c, f32(column + 0.5), f32(row + 0.5))
+                force *= gain if covered else -gain
                 pulls[axis, a] += force * wa
                 pulls[axis, b] += force * wb
                 pulls[axis, c] += force * wc

@@ -132,11 +132,13 @@ def turned_away(fit: Fit, targets: Targets, settings: Settings) -> Fit:
 
 
 def legs_named(skeleton: Skeleton, names: tuple[str, ...]) -> list[int]:
-    """The left bones of the legs whose names start with any of these."""
+    """The left bones of the legs whose names start with any of these. The empty name means all, if any."""
     left = {skeleton.bones[leg[0]].name.lower(): leg for leg in skeleton.legs if skeleton.bones[leg[0]].side > 0}
-    for name in names:
+    for name in filter(None, names):
         if not any(leg.startswith(name) for leg in left):
-            raise Artic3dError(f"swap_legs: no leg's name starts with {name!r}; the legs start at {', '.join(left)}")
+            raise Artic3dError(
+                f"swap_legs: {name!r} starts none of the legs' names ({', '.join(left) or 'none found'})"
+            )
     return [bone for name, leg in left.items() if name.startswith(names) for bone in leg]
 
 

@@ -1,7 +1,7 @@
 """Rotation matrices from and to other forms. Only the first two functions carry gradients."""
 
+import scipy  # it loads each part on first use
 import torch
-from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from artic3d.devices import constant
@@ -31,5 +31,5 @@ def as_quaternions(matrices: Tensor) -> Tensor:
     return matrices.new_tensor(_rotations(matrices).as_quat()).view(*matrices.shape[:-2], 4)
 
 
-def _rotations(matrices: Tensor) -> Rotation:
-    return Rotation.from_matrix(matrices.reshape(-1, 3, 3).double().numpy())
+def _rotations(matrices: Tensor) -> "scipy.spatial.transform.Rotation":
+    return scipy.spatial.transform.Rotation.from_matrix(matrices.reshape(-1, 3, 3).double().numpy())

@@ -33,7 +33,8 @@ def _attend_by_head(_: Any, query: Tensor, key: Tensor, value: Tensor, *__: Any,
 
 def has_bfloat16() -> bool:
     capabilities = torch.cpu.get_capabilities()
-    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+    native = capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
+    return bool(native) and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 class Dino:

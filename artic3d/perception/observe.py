@@ -18,7 +18,7 @@ from artic3d.data.crops import Crop, box_of
 from artic3d.data.hints import given_mask
 from artic3d.data.images import read_rgb, upright_size
 from artic3d.data.photos import Box, Photo
-from artic3d.errors import Artic3dError
+from artic3d.errors import Artic3dError, caught
 from artic3d.perception.dino import Dino, Embedding
 from artic3d.perception.locate import Find, embed_whole, find_animal, learn_probe
 from artic3d.perception.masks import CloseUp, gaps, segment
@@ -48,7 +48,7 @@ def observe(
     def surviving(step: Callable[..., T], inputs: dict[Photo, tuple], description: str) -> dict[Photo, T]:
         found = {}
         rows = [(photo, *rest) for photo, rest in inputs.items()]
-        for result, photo in zip(shared_map(partial(_or_cause, step), rows, description), inputs):
+        for result, photo in zip(shared_map(partial(caught, Artic3dError, step), rows, description), inputs):
             if isinstance(result, Artic3dError):
                 skipped[photo.id] = str(result)
                 log.warning("skipped: %s", result)
@@ -85,13 +85,6 @@ def observe(
     ), skipped
 
 
-def _or_cause(step: Callable[..., T], row: tuple) -> T | Artic3dError:
-    try:
-        return step(*row)
-    except Artic3dError as error:
-        return error
-
-
 def _size(photo: Photo) -> tuple[int, int]:
     return upright_size(photo.path)
 
@@ -117,12 +110,13 @@ def _close_up(dino: Dino, settings: Settings, photo: Photo, size: tuple[int, int
     if left == right or top == bottom:
         raise Artic3dError(f"the animal's box in {photo.name} is too thin")
     image = read_rgb(photo.path, crop.side / (grid * patch))
+    cover = np.zeros_like(found.cover) if given else found.cover  # the user's mask is the last word
     return CloseUp(
         crop,
         torch.tensor(crop.cut(image, pixels)),
         torch.tensor(crop.covered(grown(0.02 if photo.box else 0.07), pixels)),
         torch.tensor((crop.cut(given, pixels) > 127) & crop.known(pixels)) if given else None,
-        torch.tensor(crop.cut(Image.fromarray(found.cover).convert("L"), pixels) > (255 if given else 160)),
+        torch.tensor(crop.cut(Image.fromarray(cover).convert("L"), pixels) > 160),
         dino(crop.cut(image, grid * patch)[top * patch : bottom * patch, left * patch : right * patch]),
         (left, grid - right, top, grid - bottom),
     )

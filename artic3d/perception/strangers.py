@@ -42,10 +42,11 @@ def find_intruders(
         ours = (kinships > STRANGE * kinships.median()).nonzero()[:, 0].tolist()
         witnesses = _some([samples[n] for n in ours])
         learned |= {"witnesses": witnesses.half(), "kinship": kinships.median()}
-        taught = [patches[n] for n in ours[:: 1 + len(ours) // (2 * WITNESSES)]]
-        supports = list(shared_map(partial(_support, witnesses), taught, "Intruders"))
-        learned |= _learn_foreign([tokens for tokens, _ in taught], supports)
-    if "foreign_weight" not in learned or not settings.masks.intruders:
+        if settings.masks.intruders:
+            taught = [patches[n] for n in ours[:: 1 + len(ours) // (2 * WITNESSES)]]
+            supports = list(shared_map(partial(_support, witnesses), taught, "Intruders"))
+            learned |= _learn_foreign([tokens for tokens, _ in taught], supports)
+    if "foreign_weight" not in learned:
         return [torch.zeros_like(mask) for mask in masks]
     return list(shared_map(partial(_intruder, learned, settings), list(zip(views, masks)), "Intruders"))
 

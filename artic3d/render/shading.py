@@ -7,6 +7,7 @@ from torch import Tensor
 from artic3d.render.raster import Raster
 
 TOWARDS_LIGHT = (-0.35, -0.6, -0.72)
+USUAL_BRIGHTNESS = 0.8  # where `relief` leaves a colour as it is
 
 
 def vertex_normals(vertices: Tensor, faces: Tensor) -> Tensor:
@@ -58,7 +59,7 @@ def textured(raster: Raster, uvs: Tensor, texture: Tensor, relief: float = 0.0) 
     colours = sample(texture, (uvs.index_select(0, face) * weights[..., None]).sum(1))
     if relief:
         corners = brightness(raster)[pixel[0][:, None], raster.faces.index_select(0, face), 0]
-        colours = (colours * (1 + relief * ((corners * weights).sum(1, keepdim=True) - 0.8))).clamp(0, 1)
+        colours = (colours * (1 + relief * ((corners * weights).sum(1, keepdim=True) - USUAL_BRIGHTNESS))).clamp(0, 1)
     image = colours.new_zeros(*raster.fragments.face.shape, 4).index_put(pixel, F.pad(colours, (0, 1), value=1.0))
     return raster.moving(image)
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from artic3d.compiled import arrays, exact
+from artic3d.compiled import arrays, exact, inlined
 from artic3d.devices import at_once, constant
 
 BYTES_A_CANDIDATE = 200
@@ -83,6 +83,16 @@ def rasterize_numba(vertices: Tensor, faces: Tensor, height: int, width: int) ->
     for n in range(len(points)):
         draw(points[n], corners, face[n], depth[n])
     return Fragments(torch.from_numpy(face), torch.from_numpy(depth))
+
+
+@inlined
+def corner_weights(vertices: np.ndarray, a: int, b: int, c: int, x: float, y: float) -> tuple[float, float, float]:
+    """Of a point in the triangle between three of (3, V) vertices."""
+    ax, bx, cx = vertices[0, a] - x, vertices[0, b] - x, vertices[0, c] - x
+    ay, by, cy = vertices[1, a] - y, vertices[1, b] - y, vertices[1, c] - y
+    wa, wb, wc = by * cx - bx * cy, cy * ax - cx * ay, ay * bx - ax * by
+    scale = np.float32(1) / max(wa + wb + wc, np.float32(1e-12))
+    return wa * scale, wb * scale, wc * scale
 
 
 @exact

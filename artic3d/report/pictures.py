@@ -14,8 +14,8 @@ from artic3d.model.rig import Animal, Rig
 from artic3d.model.skeleton import Skeleton
 from artic3d.model.surface import Surface
 from artic3d.perception.observations import Observations
-from artic3d.render.raster import Raster
-from artic3d.render.shading import as_bytes, over, resized, shade, shrink, textured
+from artic3d.render.portrait import portrait
+from artic3d.render.shading import as_bytes, over, resized, shade
 from artic3d.workers import threaded_map
 
 TILE, PAPER = 192, 0.96
@@ -65,9 +65,8 @@ def overlay(seen: Observations, n: int, animal: Animal) -> Tensor:
 def painted(
     rig: Rig, vertices: Tensor, texture: Tensor, azimuth: float, elevation: float = 0.2, size: int = TILE
 ) -> Tensor:
-    camera = Camera.framing(vertices, azimuth, elevation, (2 * size, 2 * size), 0.92)
-    raster = Raster.of(camera.pixels(vertices)[None], rig.surface.faces, 2 * size)
-    return over(shrink(textured(raster, rig.surface.uvs, texture / 255, relief=0.55), 2)[0], PAPER)
+    camera = Camera.framing(vertices, azimuth, elevation, (size, size), 0.92)
+    return portrait(camera.pixels(vertices), rig.surface, texture, torch.full((size, size, 3), PAPER))
 
 
 def sheet(tiles: list[Tensor], across: int = 8) -> Tensor:
