@@ -4,6 +4,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from artic3d.config import Settings
 from artic3d.data.photos import Photo, as_photos, check_limits, find_images
@@ -12,14 +13,19 @@ from artic3d.draft import Draft
 from artic3d.errors import Artic3dError
 from artic3d.files import file_digest
 from artic3d.fitting import bake
-from artic3d.fitting.newcomers import fit_newcomers, joined
+from artic3d.fitting.fit import Fit
+from artic3d.fitting.newcomers import finish_newcomers, joined, place_newcomers
+from artic3d.fitting.review import foot_likeness, reviewed
 from artic3d.fitting.targets import Targets
+from artic3d.model.rig import Animal
 from artic3d.painting import paint
 from artic3d.perception.observations import Observations
 from artic3d.perception.observe import observe
 from artic3d.progress import log
 from artic3d.report.page import publish
 from artic3d.run import Run
+
+WITNESSES = 15  # earlier photos that say how clearly feet usually show
 
 
 def add_photos(folder: Path, paths: list[Path], settings: Settings) -> Run:
@@ -37,9 +43,8 @@ def add_photos(folder: Path, paths: list[Path], settings: Settings) -> Run:
             }
             photos = [photo for photo in photos if photo.id not in skipped]
             seen = seen[[seen.ids.index(photo.id) for photo in photos]]
-            trusted = [n for n, animal in enumerate(run.animals) if not animal.faults] or list(range(len(records)))
-            fit, costs = fit_newcomers(run.fit(), trusted, Targets.of(seen, device), settings)
-            animals = run.unrefined.animals + bake.animals(fit, seen, costs, torch.tensor([r["cost"] for r in records]))
+            fit, new, costs = _fit(run, seen, device, settings)
+            animals = run.unrefined.animals + new
             sources = {r["id"]: r for r in records} | {
                 p.id: {"file": p.name, "sha256": file_digest(p.path), "cost": c, "added": True}
                 for p, c in zip(photos, costs.tolist())
@@ -50,6 +55,21 @@ def add_photos(folder: Path, paths: list[Path], settings: Settings) -> Run:
             draft.put_animals(run.species, animals, sources)
             paint(draft, photos, settings)
         return publish(draft, range(len(records), len(animals)))
+
+
+def _fit(run: Run, seen: Observations, device: torch.device, settings: Settings) -> tuple[Fit, list[Animal], Tensor]:
+    """The new photos' fit, and each one's animal and cost."""
+    learned, count = run.fit(), len(run.ids)
+    trusted = [n for n, animal in enumerate(run.animals) if not animal.faults] or list(range(count))
+    targets = Targets.of(seen, device)
+    fit = place_newcomers(learned, trusted, targets, settings)
+    if settings.masks.intruders:
+        earlier = Targets.of(run.observations[list(range(min(count, WITNESSES)))], torch.device("cpu"))
+        seen = replace(seen, known=reviewed(seen, targets, fit, foot_likeness(earlier, learned)))
+        targets = targets.knowing(seen)
+    fit, costs = finish_newcomers(fit, targets, settings)
+    usual = torch.tensor([record["cost"] for record in run.manifest["photos"]])
+    return fit, bake.animals(fit, seen, costs, usual), costs
 
 
 def _new_photos(run: Run, paths: list[Path]) -> list[Photo]:
@@ -76,6 +96,6 @@ def _new_photos(run: Run, paths: list[Path]) -> list[Photo]:
 def _both(old: Observations, new: Observations) -> Observations:
     if old.invented is not None:
         new = replace(new, invented=torch.zeros_like(new.masks))
-    arrays = [field.name for field in fields(old) if isinstance(getattr(old, field.name), torch.Tensor)]
+    arrays = [field.name for field in fields(old) if isinstance(getattr(old, field.name), Tensor)]
     merged = {name: torch.cat([getattr(old, name), getattr(new, name)]) for name in arrays}
     return replace(old, ids=old.ids + new.ids, crops=old.crops + new.crops, **merged)  # type: ignore[arg-type]

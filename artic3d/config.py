@@ -64,11 +64,9 @@ class Weights:
     semantic: float = within(0)
     ground: float = within(0)
     camera: float = within(0)
-    gaze: float = within(0)
     pose: float = within(0)
     symmetry: float = within(0)
     bones: float = within(0)
-    slimness: float = within(0)
     proportions: float = within(0)
     space: float = within(0)
     laplacian: float = within(0)
@@ -98,7 +96,6 @@ class Schedule:
     audition: Phase
     trial: Phase
     shared: Phase
-    settle: Phase
     skin: Phase
     own: Phase
     newcomer: Phase

@@ -11,7 +11,7 @@ from artic3d.data.ensemble import Ensemble
 from artic3d.data.photos import FACINGS, Photo
 from artic3d.devices import choose_device
 from artic3d.discovery.choose import choose_skeleton
-from artic3d.discovery.cues import Cues, find_cues, frontal_heads
+from artic3d.discovery.cues import find_cues
 from artic3d.draft import Draft
 from artic3d.errors import Artic3dError
 from artic3d.files import encode, file_digest
@@ -80,7 +80,7 @@ class _Job:
             phases("reference", "glance", "search", "audition", "trial"),
         ]
         yield "skeleton", choosing, self.skeleton
-        yield "shared model", [[p.swap_legs for p in photos], fit["rounds"], phases("shared", "settle")], self.shared
+        yield "shared model", [[p.swap_legs for p in photos], fit["rounds"], phases("shared")], self.shared
         yield "skin", [given["surface"], phases("skin")], self.skin
         yield "animals", [[p.name for p in ensemble.left_out], phases("own")], self.animals
         yield "textures", given["texture"], partial(paint, self.draft, self.photos, self.settings)
@@ -105,8 +105,9 @@ class _Job:
             cause = draft.manifest["skipped"][ensemble.reference]
             raise Artic3dError(f"the reference photo cannot be used: {cause}")
         reference = seen.ids.index(ensemble.reference) if ensemble.reference else None
+        cues = find_cues(seen, self.settings.seed)
         fit, candidates = choose_skeleton(
-            seen, self.cues, self.first_targets, self.facing, ensemble.skeleton, reference, self.settings
+            seen, cues, self.first_targets, self.facing, ensemble.skeleton, reference, self.settings
         )
         draft.put_skeleton(fit.model.skeleton, ensemble.skeleton_file)
         draft.put_fit(fit, FIRST_FIT)
@@ -160,12 +161,8 @@ class _Job:
         return {n: FACINGS[photo.facing] for n, photo in enumerate(self.photos) if photo.facing}
 
     @cached_property
-    def cues(self) -> list[Cues]:
-        return find_cues(self.first_seen, self.settings.seed)
-
-    @cached_property
     def first_targets(self) -> Targets:
-        return Targets.of(self.first_seen, choose_device(self.settings.device), frontal_heads(self.cues))
+        return Targets.of(self.first_seen, choose_device(self.settings.device))
 
     @cached_property
     def seen(self) -> Observations:

@@ -35,11 +35,9 @@ fit:
     semantic: 30.0              # two-way Chamfer distance in position and features
     ground: 0.3                 # feet on one plane and around the weight; nothing below it
     camera: 0.004               # level cameras with a usual lens
-    gaze: 0.4                   # a face that looks symmetric is seen from the front
     pose: 0.003                 # joints near rest
     symmetry: 0.001             # twin limbs in like poses
     bones: 0.02                 # shared bones near the skeleton's
-    slimness: 0.4               # slim bodies, where few photos show their width
     proportions: 0.03           # each animal's bones near the shared ones
     space: 0.002                # an added animal near the middle of the shape space
     laplacian: 1.0              # smooth part offsets
@@ -55,8 +53,6 @@ fit:
     audition: {steps: 50, free: [camera, joints, bones], rate: [0.05, 0.02], size: 64, learn_features: true, weights: {zoom: 0}}
     trial: {steps: 24, free: [camera, joints], rate: [0.05, 0.015], size: 64, weights: {zoom: 0}}
     shared: {steps: 80, free: [camera, joints, proportions, bones, parts], rate: [0.04, 0.015], size: 96, learn_features: true}
-    # One round is also tried with the side views turned to the rear, after this phase. 0 steps leave that out.
-    settle: {steps: 30, free: [joints, proportions, bones, parts], rate: [0.04, 0.025], size: 64, learn_features: true, weights: {zoom: 0}}
     skin: {steps: 72, free: [camera, joints, proportions, bones, skin], rate: [0.02, 0.005], size: 152, learn_features: true, weights: {silhouette: 1, zoom: 1, semantic: 30}}
     own: {steps: 60, free: [camera, joints, proportions, detail, warp], rate: [0.025, 0.003], size: 152, locality: 1.0, learn_features: true, weights: {silhouette: 1, zoom: 1, semantic: 45, laplacian: 2, ground: 1}}
     newcomer: {steps: 48, free: [camera, joints, space], rate: [0.04, 0.015], size: 96}

@@ -12,7 +12,7 @@ from artic3d.discovery.choose import choose_skeleton
 from artic3d.discovery.cues import find_cues
 from artic3d.fitting import bake, losses, stages
 from artic3d.fitting.loop import Objective, optimise
-from artic3d.fitting.newcomers import fit_newcomers, joined
+from artic3d.fitting.newcomers import finish_newcomers, joined, place_newcomers
 from artic3d.fitting.review import reviewed
 from artic3d.fitting.targets import Targets
 from artic3d.perception.crf import torch_crf
@@ -49,7 +49,7 @@ def test_every_stage_of_the_fit_runs_on_another_device(brief_run, device):
     small = [f"fit.schedule.{phase}.{change}" for phase in phases for change in ("steps=1", "size=24")]
     settings = load_settings(overrides=[*BRIEF, *small, "fit.rounds=3", "fit.azimuths=2", "skeleton.candidates=2"])
     seen = brief_run.observations
-    targets = Targets.of(seen, DEVICE, torch.ones(4))
+    targets = Targets.of(seen, DEVICE)
     fit, _ = choose_skeleton(seen, find_cues(seen, 0), targets, {0: 1.5}, None, None, settings)
     targets = targets.knowing(replace(seen, known=reviewed(seen, targets, fit)))
     fit = stages.fit_shared(fit, targets, {}, {1: fit.model.skeleton.legs[0]}, settings)
@@ -57,7 +57,9 @@ def test_every_stage_of_the_fit_runs_on_another_device(brief_run, device):
     assert fit.warps.device == DEVICE and len(pictures.fit_tiles(fit, seen)) == 4
     assert all(animal.in_photo().is_cpu and animal.iou > 0.2 for animal in bake.animals(fit, seen, costs, costs))
     learned = fit.of_photos([3, 1, 0, 2]).to(CPU)
-    assert len(joined(learned, fit_newcomers(learned, [0, 1, 2], targets[[0]], settings)[0]).poses) == 5
+    placed = place_newcomers(learned, [0, 1, 2], targets[[0]], settings)
+    assert reviewed(seen[[0]], targets[[0]], placed, torch.ones(4)).shape == seen.known[:1].shape
+    assert len(joined(learned, finish_newcomers(placed, targets[[0]], settings)[0]).poses) == 5
 
 
 @pytest.mark.parametrize("name", ["search", "shared", "skin", "own"])
@@ -66,7 +68,7 @@ def test_steps_on_another_device_never_wait_for_it_and_agree_with_the_cpus(name,
 
     def problem(where, steps=0):
         phase = replace(getattr(settings.schedule, name), steps=steps, size=32, rate=(1e-3, 1e-3))
-        return brief_run.fit().to(where), Targets.of(seen, where, torch.ones(4)), phase, settings.weights
+        return brief_run.fit().to(where), Targets.of(seen, where), phase, settings.weights
 
     def waits(steps):
         arguments = problem(DEVICE, steps)

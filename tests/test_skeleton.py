@@ -12,7 +12,7 @@ from artic3d.config import load_settings
 from artic3d.data.photos import find_photos
 from artic3d.discovery.anatomy import find_anatomy
 from artic3d.discovery.choose import choose_skeleton
-from artic3d.discovery.cues import Cues, find_cues, frontal_heads
+from artic3d.discovery.cues import Cues, find_cues
 from artic3d.discovery.lift import lift
 from artic3d.discovery.medial import medial_tree
 from artic3d.fitting.targets import Targets
@@ -87,9 +87,7 @@ def test_real_roles(name, legs, has):
     settings, cpu = load_settings("default", ["skeleton.candidates=1"]), torch.device("cpu")
     seen, _ = observe(find_photos(real_set(name) / "photos"), settings)
     cues = find_cues(seen, 0)
-    skeleton = choose_skeleton(seen, cues, Targets.of(seen, cpu, frontal_heads(cues)), {}, None, None, settings)[
-        0
-    ].model.skeleton
+    skeleton = choose_skeleton(seen, cues, Targets.of(seen, cpu), {}, None, None, settings)[0].model.skeleton
     assert len(skeleton.legs) == legs and stands_head_forward(skeleton)
     assert any(bone.role == "other" and (bone.name == has or (has == "other" and bone.side)) for bone in skeleton.bones)
 

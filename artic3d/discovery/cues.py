@@ -80,12 +80,6 @@ def find_cues(seen: Observations, seed: int) -> list[Cues]:
     return cues
 
 
-def frontal_heads(cues: list[Cues]) -> Tensor:
-    """(N,) from 0 to 1: how surely each head is seen from straight in front."""
-    profiles = torch.tensor([cue.head_profile for cue in cues])
-    return ((0.6 - profiles / profiles.quantile(0.85).clamp_min(1e-6)) / 0.25).clamp(0, 1)
-
-
 def _strongest_blob(values: np.ndarray) -> np.ndarray:
     strength = ndimage.gaussian_filter(values, 1.2) + 1e-9
     blobs, _ = ndimage.label(strength > 0.5 * strength.max())

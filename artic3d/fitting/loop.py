@@ -22,7 +22,7 @@ from artic3d.model.shape import RestParts
 MATCH_EVERY, LEARN_EVERY = 6, 24
 WARM_UP = 4  # steps. Adam's first are as long for a parameter that is right as for one that is wrong
 JUDGING_LOCALITY = 2.0
-JUDGED = ("silhouette", "outline", "ground", "camera", "gaze", "pose", "proportions")
+JUDGED = ("silhouette", "outline", "ground", "camera", "pose", "proportions")
 
 
 def parameters(
@@ -60,7 +60,6 @@ class Objective:
         self.vertices = fit.features.vertices[:, : 4 * phase.size].flatten()
         self.costs = fit.features.costs(targets, 3 * phase.size, 4 * phase.size)
         self.influence = targets.influence[fit.poses.photo]
-        self.gazing = fit.model.skeleton.skull is not None and "joints" in phase.free and bool(targets.frontal.any())
         self.probes = probes(fit.model, fit.features.vertices)
         self.own = "proportions" in phase.free or "detail" in phase.free
         self.unsculpted, self.strokes = fit.model.surface, torch.zeros_like(fit.model.surface.lift)
@@ -122,11 +121,9 @@ class Objective:
         priors = {
             "ground": bool(model.skeleton.legs) and grounded,
             "camera": lambda: losses.camera(poses),
-            "gaze": self.gazing and (lambda: self.targets.frontal[poses.photo] * losses.gaze(posed, model.skeleton)),
             "pose": lambda: doubt**0.5 * losses.pose(poses, model.skeleton),
             "symmetry": lambda: losses.symmetry(poses, model.skeleton),
             "bones": "bones" in self.phase.free and (lambda: losses.bones(model.shape)),
-            "slimness": "bones" in self.phase.free and (lambda: losses.slimness(rest, model.shape, poses)),
             "proportions": self.own and (lambda: doubt * losses.proportions(model.shape, poses.photo)),
             "space": "space" in self.phase.free and (lambda: self.coefficients.square().sum(1)),
             "laplacian": deformed and (lambda: doubt * losses.laplacian(rest, model.shape)),

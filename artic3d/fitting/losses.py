@@ -7,7 +7,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.devices import constant, indices
-from artic3d.model.animal import Posed
 from artic3d.model.pose import Poses
 from artic3d.model.shape import RestParts, Shape
 from artic3d.model.skeleton import Skeleton
@@ -15,7 +14,6 @@ from artic3d.model.sphere import sphere
 from artic3d.model.surface import Surface
 from artic3d.render.shading import vertex_normals
 
-SLIM = 0.62  # a part's width over its height, past which it costs
 USUAL_ELEVATION = 0.12
 
 
@@ -31,11 +29,6 @@ def camera(poses: Poses) -> Tensor:
     return level + 15 * (-8 * azimuth.detach().cos() - 4.5).sigmoid()
 
 
-def gaze(posed: Posed, skeleton: Skeleton) -> Tensor:
-    """How far the head is turned from the line of sight: its left axis should lie in the picture's plane."""
-    return posed.transforms[:, skeleton.skull, 2, 0].square()
-
-
 def pose(poses: Poses, skeleton: Skeleton) -> Tensor:
     """Heavy-tailed, so that the rest pose is the usual one, and not halfway between standing and lying.
 
@@ -46,15 +39,8 @@ def pose(poses: Poses, skeleton: Skeleton) -> Tensor:
 
 
 def symmetry(poses: Poses, skeleton: Skeleton) -> Tensor:
-    return (
-        robust(
-            (
-                poses.joints[..., 0] - poses.joints[..., 0].index_select(1, indices(skeleton.twins, poses.joints))
-            ).square(),
-            0.5,
-        ).sum(1)
-        / 2
-    )
+    swings = poses.joints[..., 0]
+    return robust((swings - swings.index_select(1, indices(skeleton.twins, swings))).square(), 0.5).sum(1) / 2
 
 
 def bones(shape: Shape) -> Tensor:
@@ -65,20 +51,6 @@ def bones(shape: Shape) -> Tensor:
     legs = constant([bone.role == "leg" for bone in shape.skeleton.half], shape.length)
     turns = turns + 25 * legs * (shape.turn[:, 0].square() + shape.socket[:, 0].square())
     return (sizes * (1 + 40 * _slight(shape)) + turns + 3 * shape.width.square()).sum()
-
-
-def slimness(rest: RestParts, shape: Shape, poses: Poses) -> Tensor:
-    """Side views would let a body grow as wide as they like, and then explain its changes of outline by turning it.
-
-    Where enough photos are from the front or the back, they alone decide.
-    """
-    unmeasured = (1 - poses.angles[:, 0].detach().cos().square().mean() / 0.38).relu()
-    wide, _, high = (shape.outward + rest.offsets[0]).std(2).unbind(1)
-    axial = constant([bone.role != "other" and not bone.side for bone in shape.skeleton.half], wide)
-    return (
-        unmeasured
-        * (axial * ((wide / high.detach() / SLIM).log() + shape.width + shape.slimness).relu().square()).sum()
-    )
 
 
 def _slight(shape: Shape) -> Tensor:

@@ -16,9 +16,9 @@ from artic3d.model.pose import Poses
 from artic3d.model.space import ShapeSpace
 
 
-def fit_newcomers(learned: Fit, trusted: list[int], targets: Targets, settings: Settings) -> tuple[Fit, Tensor]:
-    """First in the trusted photos' shape space, where a wrong view cannot hide behind an odd shape; then freely."""
-    schedule, space = settings.fit.schedule, ShapeSpace.of(learned.model, trusted)
+def place_newcomers(learned: Fit, trusted: list[int], targets: Targets, settings: Settings) -> Fit:
+    """A first fit, in the trusted photos' shape space, where a wrong view cannot hide behind an odd shape."""
+    space = ShapeSpace.of(learned.model, trusted)
     means = {name: mean.expand(len(targets), *mean.shape) for name, mean in space.means.items()}
     model = Model(learned.model.shape.with_photos(means), learned.model.surface)
     # The row after the newcomers' own, empty ones holds what all the earlier photos saw.
@@ -27,11 +27,17 @@ def fit_newcomers(learned: Fit, trusted: list[int], targets: Targets, settings: 
     fit = Fit(model, learned.poses, replace(learned.features, sums=sums), space).to(targets.masks.device)
 
     fit = replace(fit, poses=search_viewpoints(coarse(fit), targets, {}, settings.fit, keep=1)[0])
-    for turn in (0.5, 0.25):
-        fit, _ = optimise(
-            choose_views(fit, targets, {}, settings, turn), targets, schedule.newcomer, settings.fit.weights
-        )
-    return optimise(fit, targets, replace(schedule.own, learn_features=False), settings.fit.weights)
+    return _one_round(fit, targets, settings, 0.5)
+
+
+def finish_newcomers(fit: Fit, targets: Targets, settings: Settings) -> tuple[Fit, Tensor]:
+    own = replace(settings.fit.schedule.own, learn_features=False)
+    return optimise(_one_round(fit, targets, settings, 0.25), targets, own, settings.fit.weights)
+
+
+def _one_round(fit: Fit, targets: Targets, settings: Settings, turn: float) -> Fit:
+    fit = choose_views(fit, targets, {}, settings, turn)
+    return optimise(fit, targets, settings.fit.schedule.newcomer, settings.fit.weights)[0]
 
 
 def joined(learned: Fit, new: Fit) -> Fit:

@@ -14,12 +14,17 @@ FOOTLESS = 0.72  # of the usual likeness between the model's feet and a photo's 
 
 
 @torch.no_grad()
-def reviewed(seen: Observations, targets: Targets, fit: Fit) -> Tensor:
-    """A new `known`. A cover that hides nothing of the model is background; below an animal with no feet is grass."""
+def reviewed(seen: Observations, targets: Targets, fit: Fit, usual_feet: Tensor | None = None) -> Tensor:
+    """A new `known`. A cover that hides nothing of the model is background; below an animal with no feet is grass.
+
+    Photos that are added later are judged against the ensemble's `foot_likeness`.
+    """
+    feet = foot_likeness(targets, fit)
+    lacking = feet < FOOTLESS * (feet if usual_feet is None else usual_feet).median()
     size, model = seen.masks.shape[-1], fit.model
     pixels = model.pose(model.shape(fit.poses.photo), fit.poses).pixels(size).cpu()
     known = seen.known.clone()
-    for n, footless in enumerate(_footless(targets, fit)):
+    for n, footless in enumerate(lacking):
         mask, hiding = seen.masks[n].numpy(), seen.hiding(n).numpy()
         if hiding.any():
             ours = Raster.of(pixels[n, None], model.surface.faces.cpu(), size).mask()[0].numpy() > 0
@@ -32,12 +37,11 @@ def reviewed(seen: Observations, targets: Targets, fit: Fit) -> Tensor:
     return known
 
 
-def _footless(targets: Targets, fit: Fit) -> list[bool]:
-    """Which photos have no patch like a foot, wherever the fit has put the feet."""
+def foot_likeness(targets: Targets, fit: Fit) -> Tensor:
+    """(N,) how like a foot each photo's best patches are, wherever the fit has put the feet."""
     features, feet = fit.features, [leg[-1] for leg in fit.model.skeleton.legs]
     on_foot = np.isin(fit.model.surface.part[features.vertices[0]].cpu(), feet)
     if len(feet) < 3 or not on_foot.any():
-        return [False] * len(targets)
+        return torch.ones(len(targets))
     costs = features.costs(targets, targets.token_points.shape[1], len(on_foot))
-    likeness = (1 - costs.amin(1)).cpu()[:, torch.tensor(on_foot)].quantile(0.6, 1)
-    return (likeness < FOOTLESS * likeness.median()).tolist()
+    return (1 - costs.amin(1)).cpu()[:, torch.tensor(on_foot)].quantile(0.6, 1)

@@ -1,6 +1,5 @@
 """The stages of the fit: a skeleton's trial, the shared model, and each photo's own animal."""
 
-import copy
 import math
 from dataclasses import replace
 
@@ -23,7 +22,6 @@ from artic3d.model.surface import Surface, rigid_parts
 from artic3d.progress import track
 from artic3d.skin.fuse import fuse
 
-NUDGE = 0.4  # radians
 COARSE = 1  # subdivisions of the parts while views are searched for
 
 
@@ -99,35 +97,11 @@ def fit_shared(
     views, so that what the user saw is what is turned round.
     """
     parts = rigid_parts(fit.model.skeleton, settings.surface.subdivisions, fit.model.shape.subdivisions)
-    last = settings.fit.rounds - 1
-
-    def go_round(fit: Fit, turn: int) -> tuple[Fit, float]:
+    for turn in track(range(settings.fit.rounds), "Shared model"):
         fit = on_surface(choose_views(fit, targets, facing, settings, turn / 2), parts)
-        for photo, bones in swaps.items() if turn == last else ():
+        for photo, bones in swaps.items() if turn == settings.fit.rounds - 1 else ():
             fit.poses.joints[photo] = fit.poses[[photo]].with_swapped(bones, fit.model.skeleton).joints[0]
-        fit, costs = optimise(fit, targets, settings.fit.schedule.shared, settings.fit.weights)
-        return fit, float(costs @ targets.influence)
-
-    for turn in track(range(last + 1), "Shared model"):
-        starts = (
-            [fit, turned_away(fit, targets, settings)]
-            if turn == 1 and turn < last and settings.fit.schedule.settle.steps
-            else [fit]
-        )
-        results = [go_round(start, turn) for start in starts]
-        fit = min(results, key=lambda result: result[1])[0]
-    return fit
-
-
-def turned_away(fit: Fit, targets: Targets, settings: Settings) -> Fit:
-    """A copy with every side view turned a little to the rear, and with features and legs that agree with that.
-
-    Features that were learned from wrong azimuths confirm them, so no single photo can leave an error that all share.
-    """
-    fit = copy.deepcopy(fit)
-    fit.poses.angles[:, 0] += NUDGE * fit.poses.angles[:, 0].sin() ** 3
-    for steps in (0, settings.fit.schedule.settle.steps):
-        fit, _ = optimise(fit, targets, replace(settings.fit.schedule.settle, steps=steps), settings.fit.weights)
+        fit, _ = optimise(fit, targets, settings.fit.schedule.shared, settings.fit.weights)
     return fit
 
 

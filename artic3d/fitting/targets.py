@@ -30,10 +30,7 @@ class Targets:
     features: Tensor  # (N, D, G, G)
     token_points: Tensor  # (N, P, 2)
     token_features: Tensor  # (N, P, D)
-    frontal: Tensor  # (N,) from 0 to 1: how surely the head is seen from straight in front
-    influence: (
-        Tensor  # (N,) on the shared model. Adam ignores a gradient's scale, so a photo with little is still fitted
-    )
+    influence: Tensor  # (N,) on the shared model. Adam ignores a gradient's scale, so every photo is still fitted
 
     def __len__(self) -> int:
         return len(self.masks)
@@ -42,7 +39,7 @@ class Targets:
         return Targets(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @staticmethod
-    def of(seen: Observations, device: torch.device, frontal: Tensor | None = None) -> "Targets":
+    def of(seen: Observations, device: torch.device) -> "Targets":
         saliency = F.interpolate(seen.saliency[:, None], seen.masks.shape[-1], mode="bilinear")[:, 0].numpy()
         points = torch.stack(list(shared_map(_tokens, list(zip(seen.masks.numpy(), saliency)), "Tokens")))
         features = seen.features.permute(0, 3, 1, 2).float().contiguous()
@@ -51,7 +48,6 @@ class Targets:
             features,
             points,
             F.normalize(sample_crop(features, points).mT, dim=2).contiguous(),
-            torch.zeros(len(seen)) if frontal is None else frontal,
             torch.where(seen.strange, 1e-3, 1.0),
         )
         return Targets(*(value.to(device) for value in values))

@@ -43,7 +43,6 @@ class Shape(nn.Module):
     lineage: Tensor
     parents: Tensor
     freedom: Tensor
-    slimness: Tensor
     across: Tensor
     swings: Tensor
     source: Tensor
@@ -75,7 +74,6 @@ class Shape(nn.Module):
             "anchors": lineage @ (np.eye(count)[parents] * share[:, None]),
             "lineage": lineage,
             "freedom": [(bone.side, 1, 1) for bone in half],
-            "slimness": [math.log(WIDTH_OVER_HEIGHT) for _ in half],
             "flip": [MIRROR if bone.side < 0 else (1, 1, 1) for bone in skeleton.bones],
             "sphere": ball.points,
             "along": along,
@@ -117,7 +115,10 @@ class Shape(nn.Module):
         offsets = self.mlps(self.sphere, photos if detail else None)
         mirrored = offsets.index_select(3, self.mirror) * constant(MIRROR, offsets)[:, None]
         offsets = torch.lerp((offsets + mirrored) / 2, offsets, self.freedom[:, :1, None])
-        axes = bone_axes(direction, self.across) * F.pad((self.width + self.slimness)[:, None, None], (0, 2)).exp()
+        axes = (
+            bone_axes(direction, self.across)
+            * F.pad((self.width + math.log(WIDTH_OVER_HEIGHT))[:, None, None], (0, 2)).exp()
+        )
         radius = torch.lerp(radii[..., :1, None], radii[..., 1:, None], self.along)
         points = starts[..., None] + vectors[..., None] * self.along + axes @ (self.outward + offsets) * radius
 
