@@ -11,6 +11,7 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
+from artic3d.data.yaml_files import lowered, read_yaml
 from artic3d.errors import Artic3dError, first_line
 
 PARAMETERS = ("camera", "joints", "proportions", "bones", "parts", "skin", "space", "detail", "warp")
@@ -187,49 +188,6 @@ class Settings:
 
 def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(str(files("artic3d.configs"))).glob("*.yaml"))}
-
-
-class _NoRepeats(yaml.constructor.BaseConstructor):
-    """YAML readers let the last of two like keys win, and the first is then silently lost."""
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-class _Loader(yaml.SafeLoader, _NoRepeats):
-    pass
-
-
-class _TextLoader(_NoRepeats, yaml.BaseLoader):
-    pass
-
-
-def lowered(entries: dict[Any, Any], place: object, deep: bool = False) -> dict[Any, Any]:
-    """With its keys in lower case."""
-    result: dict[Any, Any] = {}
-    for key, value in entries.items():
-        if (name := str(key).strip().lower()) in result:
-            raise Artic3dError(f"{place}: {name} is given twice, in different letter cases")
-        result[name] = lowered(value, place, deep) if deep and isinstance(value, dict) else value
-    return result
-
-
-def read_yaml(path: Path, text: bool = False) -> dict[Any, Any]:
-    """With `text`, every value stays as it was typed: a photo called 007 or "no" is not a number or a truth."""
-    try:
-        content = yaml.load(path.read_bytes(), _TextLoader if text else _Loader)
-    except OSError as error:
-        raise Artic3dError(f"{path}: {error.strerror}") from error
-    except yaml.YAMLError as error:
-        raise Artic3dError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(content, dict | None):
-        raise Artic3dError(f"{path} must hold `key: value` lines")
-    return content or {}
 
 
 def load_settings(

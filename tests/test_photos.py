@@ -231,6 +231,22 @@ COCO = {
     "annotations": [{"image_id": 1, "category_id": 1, "bbox": [1, 2, 30, 20], "keypoints": [5, 6, 2]}],
     "categories": [{"id": 1, "name": "dog", "keypoints": ["nose"]}],
 }
+
+
+def test_annotations_as_people_save_them(tmp_path):
+    def written(name, text):
+        (tmp_path / name).write_bytes(text.encode("utf-8-sig"))
+        return read_annotations([tmp_path / name])
+
+    point = '"[{{""x"": 1, ""y"": 2, ""keypointlabels"": [""{}""]}}]"'.format
+    notes = written("a.csv", f"ID;kps\r\n1;{point('nose')}\r\n;\r\n2;{point('Nose ')}\r\n")
+    assert [note.keypoints for note in notes.values()] == [{"nose": (1, 2)}] * 2
+    (note,) = written("a.json", json.dumps(COCO).replace("50", '"50"').replace("40", "40.0")).values()
+    assert repr(note.size) == "(50, 40)"
+    with pytest.raises(Artic3dError, match=r"a\.json.*annotation 1: no image has the id 7"):
+        written("a.json", json.dumps(COCO).replace('"image_id": 1', '"image_id": 7'))
+
+
 READERS = {
     "annotations": (COCO, lambda path: read_annotations([path])),
     "skeleton": (json.loads(skeleton_of(Breed()).to_json()), read_skeleton),

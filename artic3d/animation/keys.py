@@ -9,7 +9,7 @@ from torch import Tensor
 
 from artic3d.animation.clip import Clip
 from artic3d.animation.motions import Performer, between
-from artic3d.config import read_yaml
+from artic3d.data.yaml_files import read_yaml
 from artic3d.errors import Artic3dError
 from artic3d.model.rig import Animal
 from artic3d.model.rotations import from_angles

@@ -5,7 +5,9 @@ import csv
 import json
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -14,7 +16,7 @@ from pycocotools import mask as coco_masks
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
-from artic3d.data.photos import Box, parse_box
+from artic3d.data.photos import Box, folded, parse_box
 from artic3d.errors import Artic3dError, first_line
 
 PASCAL_ANIMALS = ("bird", "cat", "cow", "dog", "horse", "sheep")
@@ -82,38 +84,63 @@ def read_annotations(
             else [path]
         )
         for file in files:
-            if file.suffix.lower() not in readers:
+            if not (reader := readers.get(file.suffix.lower())):
                 raise Artic3dError(f"{file}: annotations are {', '.join(readers)} files, or a folder of .mat files")
             try:
-                found += [
-                    (kind.casefold() == (species or "?").casefold(), note)
-                    for kind, note in readers[file.suffix.lower()](file)
-                ]
+                with _reading(""):
+                    found += [(folded(kind) == folded(species or "?"), note) for kind, note in reader(file)]
             except OSError as error:
                 raise Artic3dError(f"{file}: {error.strerror or first_line(error)}") from error
-            except (ValueError, KeyError, TypeError, AttributeError, csv.Error, MatReadError) as error:
-                cause = f"{error} is missing" if isinstance(error, KeyError) else first_line(error)
-                raise Artic3dError(f"{file} is not an annotation file that can be read: {cause}") from error
+            except (ValueError, csv.Error, MatReadError) as error:
+                raise Artic3dError(f"{file} is not an annotation file that can be read: {first_line(error)}") from error
     if not found:
         raise Artic3dError(f"{', '.join(map(str, paths))}: no animals are annotated")
-    return {note.name: note for _, note in sorted(found, key=lambda item: (item[0], item[1].area))}
+    notes = {note.name: note for _, note in sorted(found, key=lambda item: (item[0], item[1].area))}
+    spelling = {folded(name.strip()): name.strip() for _, note in reversed(found) for name in note.keypoints}
+    return {
+        photo: replace(note, keypoints={spelling[folded(name.strip())]: xy for name, xy in note.keypoints.items()})
+        for photo, note in notes.items()
+    }
+
+
+@contextmanager
+def _reading(place: str) -> Iterator[None]:
+    """Turns whatever a wrong value raises into a ValueError that starts with its place."""
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, AttributeError, IndexError, OverflowError) as error:
+        raise ValueError(
+            place + (f"{error} is missing" if isinstance(error, KeyError) else first_line(error))
+        ) from error
+
+
+def _size(width: Any, height: Any) -> tuple[int, int]:
+    return int(float(width)), int(float(height))
 
 
 def _visible(values: Any, names: Sequence[str]) -> dict[str, tuple[float, float]]:
     rows = np.reshape(np.array(values or [], float), (-1, 3))
     names = names if len(names) == len(rows) else [str(n) for n in range(len(rows))]
-    return {name: (x, y) for name, (x, y, shown) in zip(names, rows.tolist()) if shown > 0 and math.isfinite(x + y)}
+    return {
+        str(name): (x, y) for name, (x, y, shown) in zip(names, rows.tolist()) if shown > 0 and math.isfinite(x + y)
+    }
 
 
 def _json(path: Path) -> Iterator[tuple[str, Annotation]]:
     data = json.loads(path.read_bytes())
-    if isinstance(data, list):  # StanfordExtra
-        for entry in data:
-            size = entry["img_width"], entry["img_height"]
+    return _stanford_extra(data, path) if isinstance(data, list) else _coco(data, path)
+
+
+def _stanford_extra(entries: list[Any], path: Path) -> Iterator[tuple[str, Annotation]]:
+    for number, entry in enumerate(entries, 1):
+        with _reading(f"entry {number}: "):
+            size = _size(entry["img_width"], entry["img_height"])
             outline = {"size": list(size[::-1]), "counts": entry["seg"]} if entry.get("seg") else None
             box = parse_box(entry["img_bbox"], f"{path}, {entry['img_path']}")
             yield "dog", Annotation(entry["img_path"], _visible(entry.get("joints"), ()), box, outline, size)
-        return
+
+
+def _coco(data: Any, path: Path) -> Iterator[tuple[str, Annotation]]:
     # Animal-Pose maps ids to file names, and gives a box by its corners.
     cornered = isinstance(data["images"], dict)
     images = (
@@ -122,25 +149,27 @@ def _json(path: Path) -> Iterator[tuple[str, Annotation]]:
         else {str(i["id"]): i for i in data["images"]}
     )
     categories = {category["id"]: category for category in data.get("categories", [])}
-    for note in data["annotations"]:
-        if note.get("iscrowd"):
-            continue
-        image, category = images[str(note["image_id"])], categories.get(note.get("category_id"), {})
-        name, values = PureWindowsPath(image["file_name"]).as_posix(), note["bbox"]
-        box = parse_box(
-            [*values[:2], values[2] - values[0], values[3] - values[1]] if cornered else values, f"{path}, {name}"
-        )
-        known = (image["width"], image["height"]) if "width" in image else None
-        keypoints = _visible(note.get("keypoints"), category.get("keypoints", ()))
-        yield category.get("name", ""), Annotation(name, keypoints, box, note.get("segmentation") or None, known)
+    for number, note in enumerate(data["annotations"], 1):
+        with _reading(f"annotation {number}: "):
+            if note.get("iscrowd"):
+                continue
+            if (image := images.get(str(note["image_id"]))) is None:
+                raise ValueError(f"no image has the id {note['image_id']}")
+            name, values = PureWindowsPath(image["file_name"]).as_posix(), note["bbox"]
+            values = [*values[:2], values[2] - values[0], values[3] - values[1]] if cornered else values
+            box, category = parse_box(values, f"{path}, {name}"), categories.get(note.get("category_id"), {})
+            size = _size(image["width"], image["height"]) if "width" in image else None
+            keypoints = _visible(note.get("keypoints"), category.get("keypoints", ()))
+            yield category.get("name") or "", Annotation(name, keypoints, box, note.get("segmentation") or None, size)
 
 
 def _lassie(path: Path) -> Iterator[tuple[str, Annotation]]:
     with path.open(encoding="utf-8-sig", newline="") as file:
-        rows = csv.DictReader(file, skipinitialspace=True)
+        header = file.readline()
+        rows = csv.DictReader(chain([header], file), delimiter=max(",;\t", key=header.count), skipinitialspace=True)
         rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or ()]
         if not {"id", "kps"} <= set(rows.fieldnames):
-            raise ValueError("its first line must name the columns id and kps, with commas between them")
+            raise ValueError("its first line must name the columns id and kps")
         for row in rows:
             if not (row["id"] or row["kps"] or "").strip():
                 continue
@@ -149,7 +178,7 @@ def _lassie(path: Path) -> Iterator[tuple[str, Annotation]]:
                 items = [
                     item.get("value", item) for item in (ast.literal_eval(text) if "{'" in text else json.loads(text))
                 ]
-                keypoints = {item["keypointlabels"][0]: (float(item["x"]), float(item["y"])) for item in items}
+                keypoints = {str(item["keypointlabels"][0]): (float(item["x"]), float(item["y"])) for item in items}
             except (ValueError, SyntaxError, KeyError, TypeError, AttributeError, IndexError) as error:
                 raise ValueError(f"line {rows.line_num}: kps is not a list of x, y and keypointlabels") from error
             yield (

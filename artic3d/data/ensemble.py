@@ -6,7 +6,6 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from artic3d.config import lowered, read_yaml
 from artic3d.data.hints import check_hints, with_boxes, with_masks
 from artic3d.data.photos import (
     FACINGS,
@@ -20,6 +19,7 @@ from artic3d.data.photos import (
     named,
     parse_box,
 )
+from artic3d.data.yaml_files import lowered, read_yaml
 from artic3d.errors import Artic3dError
 from artic3d.model.skeleton import Skeleton, read_skeleton
 

@@ -11,8 +11,9 @@ from artic3d.errors import Artic3dError
 from artic3d.model.rig import Rig
 from artic3d.model.surface import INFLUENCES, Surface
 from artic3d.render.shading import vertex_normals
-from artic3d.skin.fuse import Capsules, edge_lengths, strongest, unwrap
+from artic3d.skin.fuse import edge_lengths, unwrap
 from artic3d.skin.remesh import mirrored, remesh
+from artic3d.skin.weights import Capsules, strongest
 from artic3d.texture.atlas import Atlas
 
 FEWEST_TRIANGLES = 600

@@ -9,8 +9,6 @@ import torch
 import torch.nn.functional as F
 from PIL import Image
 from scipy import ndimage
-from sklearn.cluster import KMeans
-from sklearn.decomposition import PCA
 from torch import Tensor
 
 from artic3d.config import Settings
@@ -19,6 +17,7 @@ from artic3d.data.hints import given_mask
 from artic3d.data.images import read_rgb, upright_size
 from artic3d.data.photos import Box, Photo
 from artic3d.errors import Artic3dError, caught
+from artic3d.perception.describe import describe
 from artic3d.perception.dino import Dino, Embedding
 from artic3d.perception.locate import Find, embed_whole, find_animal, learn_probe
 from artic3d.perception.masks import CloseUp, gaps, segment
@@ -78,7 +77,7 @@ def observe(
     del views, cleared
     crops, *columns = zip(*framed.values())
     images, tight_masks, known, raw, saliency = map(torch.stack, columns)
-    features, clusters = _describe(raw, tight_masks, learned, settings)
+    features, clusters = describe(raw, tight_masks, learned, settings)
     ids = [photo.id for photo in framed]
     return Observations(
         ids, list(crops), images, tight_masks, known, features, saliency, clusters, strange, learned
@@ -146,25 +145,3 @@ def _frame(
     known = torch.tensor(crop.known(pixels) & ~missed) & ~hidden
     mask = mask & known
     return crop, image, mask, known, cells[..., :-1].half(), cells[..., -1].clone()
-
-
-def _describe(raw: Tensor, masks: Tensor, learned: dict[str, Tensor], settings: Settings) -> tuple[Tensor, Tensor]:
-    """Compact unit features, and their K-means parts. What `learned` lacks for that is added to it."""
-    options, stride = settings.features, 1 + len(raw) // 60
-    shares = F.adaptive_avg_pool2d(masks.float(), raw.shape[1])
-    inside = shares >= 0.5 * shares.amax((1, 2), keepdim=True)
-    means = torch.stack([grid[cells].float().mean(0) for grid, cells in zip(raw, inside)])
-    removed = torch.lerp(learned.setdefault("mean", means.mean(0)), means, options.own_mean)
-    if "basis" not in learned:
-        sample = torch.cat([grid[cells][::stride] - mean for grid, cells, mean in zip(raw, inside, removed)]).numpy()
-        pca = PCA(min(options.dimensions, *sample.shape), svd_solver="covariance_eigh").fit(sample)
-        learned["basis"] = torch.tensor(
-            pca.components_ / (pca.explained_variance_[:, None] + 1e-6) ** (options.whitening / 2)
-        )
-    features = torch.stack(
-        [F.normalize((grid - mean) @ learned["basis"].T, dim=-1) for grid, mean in zip(raw, removed)]
-    )
-    if "centres" not in learned:
-        kmeans = KMeans(settings.masks.clusters, n_init=3, random_state=settings.seed)
-        learned["centres"] = torch.tensor(kmeans.fit(features[inside][::stride].numpy()).cluster_centers_)
-    return features, torch.cdist(features.flatten(0, 2), learned["centres"]).argmin(1).view_as(inside).to(torch.uint8)

@@ -5,10 +5,7 @@ import copy
 import numpy as np
 import torch
 import xatlas
-from scipy import sparse
 from scipy.optimize import brentq
-from scipy.sparse.linalg import splu
-from scipy.spatial.distance import cdist
 from trimesh import Trimesh
 
 from artic3d.errors import Artic3dError
@@ -19,24 +16,10 @@ from artic3d.model.surface import INFLUENCES, Surface
 from artic3d.skin.remesh import averaging, face_normals, mirrored, remesh
 from artic3d.skin.spread import spread_limbs
 from artic3d.skin.volume import union_half
+from artic3d.skin.weights import Capsules, skin_weights, strongest
 
 VOXELS = 210  # along the diagonal of the animal's box
 TAPS = 6  # points of each part's sphere that a vertex follows
-BLEND = 0.42  # how far weights spread from a joint, in radii of the limb there
-
-
-class Capsules:
-    """The bones as tapered capsules, in the pose in which they are fused."""
-
-    def __init__(self, starts: np.ndarray, ends: np.ndarray, radii: np.ndarray) -> None:
-        self.starts, self.vectors, self.radii = starts, ends - starts, radii
-
-    def measure(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(P, B) each: the distance from each bone's surface, and that bone's radius nearby."""
-        offsets = points[:, None] - self.starts
-        share = ((offsets * self.vectors).sum(2) / (self.vectors**2).sum(1)).clip(0, 1)
-        radii = self.radii[:, 0] + share * np.diff(self.radii)[:, 0]
-        return np.linalg.norm(offsets - share[..., None] * self.vectors, axis=2) - radii, radii
 
 
 @torch.no_grad()
@@ -67,7 +50,7 @@ def fuse(shape: Shape, triangles: int) -> Surface:
     vertices = _without_lumps(vertices, faces)
     vertices = (vertices + vertices[mirror] * (-1, 1, 1)) / 2
 
-    weights = _skin_weights(vertices, faces, capsules, parts, skeleton)
+    weights = skin_weights(vertices, faces, capsules, parts, skeleton)
     bones, weights = strongest((weights + weights[mirror][:, skeleton.twins]) / 2, INFLUENCES)
     gaps = np.linalg.norm(parts[bones] - vertices[:, None, None], axis=3)
     points, shares = strongest(-gaps, TAPS)
@@ -80,19 +63,6 @@ def fuse(shape: Shape, triangles: int) -> Surface:
     lift = at_rest - np.einsum("vk,vki->vi", tap_weights, rest_points.reshape(-1, 3)[taps])
     arrays = (faces, unwrap(at_rest, faces), bones, weights, taps, tap_weights, lift, mirror)
     return Surface(*(torch.tensor(a.astype(np.float32) if a.dtype.kind == "f" else a) for a in arrays), len(skeleton))  # type: ignore[call-arg, arg-type]
-
-
-def strongest(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The highest scores' indices, and weights that sum to 1.
-
-    Each is counted from the best score left out, so a weight has faded to nothing by the time it is dropped.
-    """
-    scores = np.concatenate([scores, np.repeat(np.minimum(scores.min(-1, keepdims=True), 0), count, -1)], -1)
-    order = np.argsort(-scores, -1, kind="stable")[..., : count + 1]
-    top = np.take_along_axis(scores, order, -1)
-    weights = top[..., :count] - top[..., count:]
-    weights[..., 0] += 1e-12
-    return np.where(weights > 0, order[..., :count], 0), weights / weights.sum(-1, keepdims=True)
 
 
 def edge_lengths(
@@ -125,25 +95,6 @@ def _without_lumps(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     for step in (0.6, -0.63) * 12:
         vertices = vertices + step * (smooth @ vertices - vertices)
     return vertices
-
-
-def _skin_weights(
-    vertices: np.ndarray, faces: np.ndarray, capsules: Capsules, parts: np.ndarray, skeleton: Skeleton
-) -> np.ndarray:
-    """(V, B). Each vertex goes to the nearest bone of the limb that it lies on; then that spreads like heat.
-
-    Heat runs along the surface, so it does not jump from one leg to the next.
-    """
-    gaps, radii = capsules.measure(vertices)
-    limbs = np.array(skeleton.limbs)
-    to_parts = np.stack([cdist(vertices, part).min(1) for part in parts], 1)
-    owner = limbs[(to_parts + gaps.clip(0)).argmin(1)]
-    nearest = np.where(limbs == owner[:, None], gaps, np.inf).argmin(1)
-    smooth, identity = averaging(faces, len(vertices)), sparse.eye_array(len(vertices))
-    edges = smooth @ (vertices**2).sum(1) - 2 * (vertices * (smooth @ vertices)).sum(1) + (vertices**2).sum(1)
-    time = (4 * (BLEND * radii[np.arange(len(gaps)), nearest]) ** 2 / edges).clip(1.5) / 2
-    heat = splu(sparse.csc_array(identity + sparse.diags_array(time) @ (identity - smooth)))
-    return heat.solve(heat.solve(np.eye(len(skeleton))[nearest])).clip(0)
 
 
 def unwrap(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:

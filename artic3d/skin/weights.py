@@ -1,0 +1,57 @@
+"""Which bones each vertex of a skin follows."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+from scipy.spatial.distance import cdist
+
+from artic3d.model.skeleton import Skeleton
+from artic3d.skin.remesh import averaging
+
+BLEND = 0.42  # how far weights spread from a joint, in radii of the limb there
+
+
+class Capsules:
+    """The bones as tapered capsules, in the pose in which they are fused."""
+
+    def __init__(self, starts: np.ndarray, ends: np.ndarray, radii: np.ndarray) -> None:
+        self.starts, self.vectors, self.radii = starts, ends - starts, radii
+
+    def measure(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(P, B) each: the distance from each bone's surface, and that bone's radius nearby."""
+        offsets = points[:, None] - self.starts
+        share = ((offsets * self.vectors).sum(2) / (self.vectors**2).sum(1)).clip(0, 1)
+        radii = self.radii[:, 0] + share * np.diff(self.radii)[:, 0]
+        return np.linalg.norm(offsets - share[..., None] * self.vectors, axis=2) - radii, radii
+
+
+def skin_weights(
+    vertices: np.ndarray, faces: np.ndarray, capsules: Capsules, parts: np.ndarray, skeleton: Skeleton
+) -> np.ndarray:
+    """(V, B). Each vertex goes to the nearest bone of the limb that it lies on; then that spreads like heat.
+
+    Heat runs along the surface, so it does not jump from one leg to the next.
+    """
+    gaps, radii = capsules.measure(vertices)
+    limbs = np.array(skeleton.limbs)
+    to_parts = np.stack([cdist(vertices, part).min(1) for part in parts], 1)
+    owner = limbs[(to_parts + gaps.clip(0)).argmin(1)]
+    nearest = np.where(limbs == owner[:, None], gaps, np.inf).argmin(1)
+    smooth, identity = averaging(faces, len(vertices)), sparse.eye_array(len(vertices))
+    edges = smooth @ (vertices**2).sum(1) - 2 * (vertices * (smooth @ vertices)).sum(1) + (vertices**2).sum(1)
+    time = (4 * (BLEND * radii[np.arange(len(gaps)), nearest]) ** 2 / edges).clip(1.5) / 2
+    heat = splu(sparse.csc_array(identity + sparse.diags_array(time) @ (identity - smooth)))
+    return heat.solve(heat.solve(np.eye(len(skeleton))[nearest])).clip(0)
+
+
+def strongest(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The highest scores' indices, and weights that sum to 1.
+
+    Each is counted from the best score left out, so a weight has faded to nothing by the time it is dropped.
+    """
+    scores = np.concatenate([scores, np.repeat(np.minimum(scores.min(-1, keepdims=True), 0), count, -1)], -1)
+    order = np.argsort(-scores, -1, kind="stable")[..., : count + 1]
+    top = np.take_along_axis(scores, order, -1)
+    weights = top[..., :count] - top[..., count:]
+    weights[..., 0] += 1e-12
+    return np.where(weights > 0, order[..., :count], 0), weights / weights.sum(-1, keepdims=True)
