@@ -6,7 +6,7 @@ import torch
 
 from artic3d.config import Settings
 from artic3d.data.crops import Crop
-from artic3d.data.images import read_rgb
+from artic3d.data.images import forget_photos, read_rgb
 from artic3d.data.photos import Photo
 from artic3d.draft import Draft
 from artic3d.files import encode
@@ -30,6 +30,7 @@ def paint(draft: Draft, photos: list[Photo], settings: Settings) -> None:
     ]
     for jpeg, photo in zip(shared_map(partial(_sharp_crop, size), rows, "Sharp crops"), photos):
         draft.put_photo(photo.id, jpeg)
+    forget_photos()
 
     def row(n: int) -> tuple[int, Animal, torch.Tensor]:
         return n, run.animals[n], seen.masks[n].clone()

@@ -87,6 +87,10 @@ def _stand_in(path: Path, changed: int, side: float) -> bytes:
     return buffer.getvalue()
 
 
+def forget_photos() -> None:
+    _stand_in.cache_clear()
+
+
 def _as_srgb(image: Image.Image, side: float) -> Image.Image:
     """Reduced by a whole factor, to no less than this longer side."""
     profile = image.info.get("icc_profile")

@@ -33,7 +33,9 @@ def put_report(draft: Draft, changed: Container[int] | None = None) -> None:
     """The page, and the pictures and models that it shows. With `changed`, the other animals keep those they have."""
     run, assets = draft.preview(), files("artic3d.report")
     turned: list[Tensor] = []
-    rows = [(n, changed is None or n in changed) for n in range(len(run.ids))]
+    rows = [
+        (n, new) for n in range(len(run.ids)) if (new := changed is None or n in changed) or n < pictures.MOST_TILES
+    ]
     run.observations, run.animals  # noqa: B018 - read once, before the threads start
     for tile, made in shared_map(partial(_of_one_animal, run), rows, "Models and report"):
         turned += [tile] * (len(turned) < pictures.MOST_TILES)
