@@ -84,13 +84,15 @@ def demo(
 ) -> Run:
     """Render photos of a procedural giraffe into `out/ensemble`, beside their 3D truth, and fit them."""
     from artic3d.draft import Draft
+    from artic3d.files import file_digest
     from artic3d.synthetic.ensemble import write_demo
 
-    seed = load_settings(config, settings).seed
+    load_settings(config, settings)  # a wrong setting is refused before anything is written
     with Draft.of(Path(out)) as draft:
-        if "photos" in draft.previous and not overwrite and not (draft.home / "ensemble" / "giraffe.yaml").is_file():
-            raise Artic3dError(f"{out} holds a run of other photos; choose another --out")
-        ensemble = write_demo(draft.home / "ensemble", photos, seed)
+        if not overwrite:
+            staying = [draft.home / "ensemble" / "photos" / f"{n:02d}.jpg" for n in range(photos)]
+            draft.check_replaceable({path.stem: file_digest(path) for path in staying}, None, refining=False)
+        ensemble = write_demo(draft.home / "ensemble", photos, seed=0)
     return fit(
         ensemble,
         out,
@@ -154,16 +156,19 @@ def animate(
     settings: Sequence[str] = (),
 ) -> Path:
     """Render a built-in motion, or a file of key poses, as MP4 or GIF. With no photo, a well-fitted one is taken."""
+    from artic3d.animation.encoding import OPTIONS, write_video
     from artic3d.animation.keys import read_key_poses
     from artic3d.animation.motions import MOTIONS, Performer
-    from artic3d.animation.video import SUFFIXES, Stage, write_video
+    from artic3d.animation.video import Stage
+    from artic3d.files import check_ours
 
     run, out = open_run(run), Path(out)
     resolved = _settings_for(run, config, settings)
-    if out.suffix.lower() not in SUFFIXES:
-        raise Artic3dError(f"{out} must end in {' or '.join(SUFFIXES)}")
+    if out.suffix.lower() not in OPTIONS:
+        raise Artic3dError(f"{out} must end in {' or '.join(OPTIONS)}")
     if str(motion) not in MOTIONS and not Path(motion).is_file():
         raise Artic3dError(f"{motion} is neither a file of key poses nor a motion ({', '.join(MOTIONS)})")
+    check_ours(out)
     n = run.showpiece if photo is None else run.index(photo)
     actor, texture = Performer.of(run.animals[n].rig, run.animals[n].rotations, run.animals), run.texture(n).colours
     clip = MOTIONS[str(motion)](actor) if str(motion) in MOTIONS else read_key_poses(Path(motion), actor, run.animals)
@@ -173,7 +178,7 @@ def animate(
         from artic3d.guided import guided_frames
 
         frames = guided_frames(actor.rig, clip, texture, name or run.manifest["name"], resolved)
-    write_video(frames, (stage.size, stage.size), out)
+    write_video(frames, stage.size, out)
     return out
 
 
@@ -183,10 +188,12 @@ def add(run: Run | Place, photos: Place | Sequence[Place], *, settings: Sequence
     from artic3d.adding import add_photos
 
     run = open_run(run)
-    seeing = [word for word in settings if word.startswith(("features", "masks", "surface", "skeleton"))]
-    if fixed := [word for word in seeing if not word.startswith("features.model=")]:
-        raise Artic3dError(f"{fixed[0]}: added photos must be seen and modelled as the run's were")
-    return add_photos(run.folder, as_paths(photos), _settings_for(run, None, settings))
+    stored, resolved = _settings_for(run, None, ()), _settings_for(run, None, settings)
+    stored.features.model = resolved.features.model  # a folder's path is not stored
+    for section in ("features", "masks", "skeleton", "surface", "texture"):
+        if getattr(stored, section) != getattr(resolved, section):
+            raise Artic3dError(f"the {section} settings cannot change: added photos are treated as the run's were")
+    return add_photos(run.folder, as_paths(photos), resolved)
 
 
 def evaluate(

@@ -6,7 +6,9 @@ import io
 import json
 import logging
 import os
+import signal
 import sys
+import threading
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -191,9 +193,18 @@ class _AboveTheBars(logging.Handler):
         console.print(record.getMessage())
 
 
+def _interrupt_again(lost: Any) -> None:
+    """Python drops a Ctrl-C that lands in a callback from C, as it may while Numba compiles."""
+    if isinstance(lost.exc_value, KeyboardInterrupt):
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def main() -> None:
     gc.set_threshold(50_000)  # importing torch makes a million objects, and none of them is garbage
     atexit.register(gc.freeze)
+    sys.unraisablehook = _interrupt_again
     logger = logging.getLogger("artic3d")
     logger.setLevel(logging.INFO)
     logger.handlers = [_AboveTheBars()]

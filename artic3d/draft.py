@@ -31,8 +31,8 @@ def arrays_of(record: Any) -> dict[str, Tensor]:
 
 
 class Draft(Transaction):
-    def check_replaceable(self, photos: dict[str, str], skeleton_file: Path | None) -> None:
-        """Refuse to lose a run of other photos, or the user's changes to the files that a fit wrote."""
+    def check_replaceable(self, photos: dict[str, str], skeleton_file: Path | None, refining: bool) -> None:
+        """Refuse to lose a run of other photos, what was added to it, or the user's changes to its files."""
         before = {photo["sha256"] for photo in self.previous.get("photos", [])}
         if 2 * len(before & set(photos.values())) < len(before):
             raise Artic3dError(f"{self.home} holds a run of other photos; choose another --out, or pass --overwrite")
@@ -40,14 +40,20 @@ class Draft(Transaction):
             raise Artic3dError(
                 f"{self.home} holds {len(added)} added photos; choose another --out, or pass --overwrite"
             )
-        if any(name.startswith("refined/") for name in self.previous.get("files", {})):
+        refined = {name: value for name, value in self.previous.get("files", {}).items() if name.startswith("refined/")}
+        by_the_fit = self.previous.get("stages", {}).get("refinement", {}).get("files", {})
+        if refined and not (refining and refined == by_the_fit):
             raise Artic3dError(f"{self.home} holds refined animals; choose another --out, or pass --overwrite")
         self._check_unchanged(skeleton_file)
+
+    def is_own_skeleton(self, file: Path | None) -> bool:
+        return bool(file and file.resolve() == (self.home / SKELETON).resolve())
 
     def inherit(self) -> None:
         """Start from the finished run, to add to it. An edited skeleton file stays as it is."""
         self._check_unchanged(self.home / SKELETON)
         self.manifest = {key: value for key, value in self.previous.items() if key != "files"} | self.manifest
+        self.manifest["code"] = self.previous.get("code")  # it made the GLBs that are kept
         for name, written in self.previous["files"].items():
             if (self.home / name).is_file():
                 self.put(name, (self.home / name).read_bytes())
@@ -56,9 +62,9 @@ class Draft(Transaction):
     def _check_unchanged(self, skeleton_file: Path | None) -> None:
         for name, written in self.previous.get("files", {}).items():
             path = self.home / name
-            if not path.is_file() or (skeleton_file and path.resolve() == skeleton_file.resolve()):
+            if not path.is_file() or (name == SKELETON and self.is_own_skeleton(skeleton_file)):
                 continue
-            if file_digest(path) != written:
+            if file_digest(path) != written or (name == SKELETON and self.previous.get("edited_skeleton")):
                 use = f"pass it with --skeleton {path}, " if name == SKELETON else ""
                 raise Artic3dError(
                     f"{path} was changed after the fit wrote it; {use}move it away, or fit with --overwrite"

@@ -2,9 +2,9 @@
 
 import hashlib
 import io
+import re
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -29,36 +29,42 @@ def file_digest(path: Path) -> str:
         return ""
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a path to write to, which takes the place of `path` if all goes well."""
+@cache
+def code_digest() -> str:
+    """What a result was made with. The version number stays the same between two releases."""
+    return digest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
+
+
+def write(path: Path, content: bytes | str) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:12]}{path.suffix}")
+    partial = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:12]}")
     try:
-        yield partial
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
-
-
-def write(path: Path, content: bytes | str) -> Path:
-    with replacing(path) as partial:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
 
 
+def write_export(path: Path, content: bytes) -> Path:
+    """Write outside a run, in the place of an earlier export that nobody has changed, and of nothing else."""
+    check_ours(path)
+    return write(path, _sealed(content))
+
+
 def check_ours(path: Path) -> None:
-    """An export takes the place of an earlier one, and of nothing else."""
-    if path.exists() and SIGNATURE.encode() not in _signed_part(path):
-        raise Artic3dError(f"{path} was not written by artic3d; move it away, or choose another --out")
+    if path.exists():
+        content = path.read_bytes()
+        unsealed = re.sub(rb"artic3d [0-9a-f]{10}", SIGNATURE.encode(), content, count=1)
+        if unsealed == content or _sealed(unsealed) != content:
+            raise Artic3dError(f"{path} was not written by artic3d, or was changed; move it, or choose another --out")
 
 
-def _signed_part(path: Path) -> bytes:
-    """Of a GLB, only its description: a model that was saved again elsewhere may still carry our texture."""
-    content = path.read_bytes()
-    return content[: 20 + int.from_bytes(content[12:16], "little")] if content.startswith(b"glTF") else content
+def _sealed(content: bytes) -> bytes:
+    """With the file's own digest in the place of its signature, and just as long."""
+    return content.replace(SIGNATURE.encode(), f"artic3d {digest(content)[:10]}".encode(), 1)
 
 
 def encode(image: Tensor, format: str = "JPEG", quality: int = 92) -> bytes:

@@ -39,11 +39,11 @@ def fit_ensemble(ensemble: Ensemble, settings: Settings, out: Path, overwrite: b
     paths = [photo.path for photo in ensemble.photos]
     digests = dict(zip((photo.id for photo in ensemble.photos), shared_map(file_digest, paths, "Checking")))
     with Draft.of(out) as draft:
-        if not overwrite:
-            draft.check_replaceable(digests, ensemble.skeleton_file)
-        draft.manifest |= {"title": ensemble.title, "name": ensemble.name, "settings": as_stored(settings)}
-        draft.manifest["copies"] = ensemble.copies
         job = _Job(ensemble, settings, draft, digests)
+        if not overwrite:
+            draft.check_replaceable(digests, ensemble.skeleton_file, refining=bool(job.plan.refiner))
+        draft.manifest |= {"title": ensemble.title, "name": ensemble.name, "settings": as_stored(settings)}
+        draft.manifest |= {"copies": ensemble.copies, "edited_skeleton": draft.is_own_skeleton(ensemble.skeleton_file)}
         for stage in job.stages():
             draft.stage(*stage)
         if job.plan.left_out:

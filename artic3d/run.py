@@ -1,8 +1,7 @@
-"""Reading a run folder, which executes nothing. Only this module, `draft` and `pipeline` know its layout."""
+"""Reading a run folder, which executes nothing."""
 
 import json
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +15,7 @@ from artic3d.data.crops import Crop
 from artic3d.data.images import read_image
 from artic3d.data.photos import RUN_MARKER, folded
 from artic3d.errors import Artic3dError, first_line
-from artic3d.files import digest
+from artic3d.files import code_digest, digest
 from artic3d.model.camera import Camera
 from artic3d.model.rig import Animal, Rig, Texture
 from artic3d.model.skeleton import Skeleton, parse_skeleton
@@ -165,9 +164,9 @@ class Run:
         return (self.folder / self._colours(n)).read_bytes()
 
     def stored_glb(self, n: int) -> bytes | None:
-        """The one that the fit wrote, if this version wrote it and nobody has changed it."""
+        """The one that the fit wrote, if this code wrote it and nobody has changed it."""
         name = f"glb/{'' if self._refined else 'unrefined/'}{self.ids[n]}.glb"
-        if self.manifest["artic3d"] != version("artic3d") or not (self.folder / name).is_file():
+        if self.manifest.get("code") != code_digest() or not (self.folder / name).is_file():
             return None
         content = (self.folder / name).read_bytes()
         return content if digest(content) == self.manifest.get("files", {}).get(name) else None

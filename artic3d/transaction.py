@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from artic3d.data.photos import RUN_MARKER
 from artic3d.errors import Artic3dError
-from artic3d.files import PARTIAL, digest, file_digest, write
+from artic3d.files import PARTIAL, code_digest, digest, file_digest, write
 from artic3d.progress import log
 from artic3d.run import FORMAT, Run, read_manifest
 
@@ -27,11 +27,11 @@ class Transaction:
 
     def __init__(self, home: Path) -> None:
         self.home, self.folder = home, home / DRAFT
-        self.manifest: dict[str, Any] = {"format": FORMAT, "artic3d": version("artic3d")}
+        self.manifest: dict[str, Any] = {"format": FORMAT, "artic3d": version("artic3d"), "code": code_digest()}
         self.previous = read_manifest(home) if (home / RUN_MARKER).exists() else {}
         self.written: dict[str, str] = {}
         self._stages: dict[str, Any] = {}
-        self._key = version("artic3d")
+        self._key = code_digest()
         done = self.folder / STAGES
         self._interrupted = json.loads(done.read_bytes()) if done.exists() else {}
 

@@ -8,6 +8,8 @@ import artic3d
 from artic3d.synthetic.creature import Breed, build
 from artic3d.synthetic.ensemble import write_demo
 
+os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")  # with a GPU, a named fit would fetch Stable Diffusion
+
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 ODD_NAME = '<img src=x onerror=alert(1)> "it\'s" #1 é'
 BRIEF = [

@@ -75,6 +75,7 @@ def test_exports_and_videos(refused, run):
     assert "at least" in refused("export", run.folder, "--out", "x", "--triangles", "10")
     assert "cannot be read" in refused("animate", run.folder, "--photo", "broken", "--out", "x.mp4")
     assert "turntable" in refused("animate", run.folder, "--motion", "fly", "--out", "x.mp4")
+    assert "texture settings cannot" in refused("add", run.folder, "new.jpg", "Texture.size=256")
     assert ".mp4 or .gif" in refused("animate", run.folder, "--out", "x.avi")
 
 
@@ -98,6 +99,19 @@ def test_the_demo_command(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert (tmp_path / done.stdout.strip()).read_text().count('class="card') == 3
+
+
+def test_a_ctrl_c_inside_a_callback_from_c_still_stops_the_command():
+    code = """import ctypes, signal, time
+from artic3d import cli
+def work():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
+    for _ in range(300):
+        time.sleep(0.1)
+cli.app = work
+cli.main()"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode != 0
 
 
 def test_help_does_not_import_torch():

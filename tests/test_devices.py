@@ -1,5 +1,6 @@
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -15,7 +16,10 @@ from artic3d.fitting.loop import Objective, optimise
 from artic3d.fitting.newcomers import finish_newcomers, joined, place_newcomers
 from artic3d.fitting.review import reviewed
 from artic3d.fitting.targets import Targets
+from artic3d.guidance import refine
+from artic3d.guidance.tdass import fine_tune
 from artic3d.perception.crf import torch_crf
+from artic3d.render.raster import Raster
 from artic3d.report import pictures
 
 CPU = torch.device("cpu")
@@ -60,6 +64,25 @@ def test_every_stage_of_the_fit_runs_on_another_device(brief_run, device):
     placed = place_newcomers(learned, [0, 1, 2], targets[[0]], settings)
     assert reviewed(seen[[0]], targets[[0]], placed, torch.ones(4)).shape == seen.known[:1].shape
     assert len(joined(learned, finish_newcomers(placed, targets[[0]], settings)[0]).poses) == 5
+
+
+@pytest.mark.parametrize("method", ["dass", "sds"])
+def test_guidance_runs_on_another_device(method, brief_run, device, monkeypatch):
+    prior = SimpleNamespace(
+        device=DEVICE,
+        size=32,
+        alphas=torch.linspace(0.999, 0.01, 1000),
+        encode=lambda images: images.permute(0, 3, 1, 2).to(DEVICE),
+        decode=lambda latents: latents.permute(0, 2, 3, 1),
+        noise=lambda noisy, *_: noisy / 2,
+    )
+    monkeypatch.setattr(refine, "OWN_SIZE", 48)
+    run, guidance, animal = brief_run, load_settings().guidance, brief_run.animals[0]
+    options = replace(guidance.novel_view, method=method, views=1, refreshes=1, steps=1)
+    result = refine.refine_animal(animal, run.texture(0), run.observations, 0, run.photo(0), prior, "a", options, 0)
+    assert (result.vertices != animal.rig.vertices).any() and (result.colours != run.texture(0).colours).any()
+    raster = Raster.of(animal.in_crop(32)[None], animal.rig.surface.faces, 32)
+    assert fine_tune(torch.rand(3, 32, 32, 3), lambda _: raster, True, [""] * 3, prior, guidance.tdass, 0).is_cpu
 
 
 @pytest.mark.parametrize("name", ["search", "shared", "skin", "own"])

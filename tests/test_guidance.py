@@ -19,8 +19,9 @@ from pipelines import save, small_parts
 import artic3d
 from artic3d import Artic3dError, guided, pipeline
 from artic3d.config import DassSettings, load_settings
+from artic3d.data.photos import find_photos
 from artic3d.guidance.dass import dass_targets, sds_gradient
-from artic3d.guidance.enhance import Canvas, complete
+from artic3d.guidance.enhance import Canvas, complete, enhance
 from artic3d.guidance.prior import LatentDiffusion
 from artic3d.guidance.refine import refine_animal, view_name
 from artic3d.guidance.tdass import fine_tune
@@ -154,6 +155,14 @@ def test_enhancement_completes_the_animal_and_repaints_it_only_for_the_paper():
     assert (papers - whole)[mask].abs().mean() < 0.6 * (canvas.image - whole)[mask].abs().mean()
 
 
+def test_enhancement_leaves_unknown_what_it_does_not_paint(brief_run, photos, tiny):
+    seen, known = brief_run.observations, brief_run.observations.known.clone()
+    known[:, 30:100, 30:100] = seen.masks[:, 30:100, 30:100]
+    settings = load_settings(overrides=[*BRIEF, *SHORT, f"guidance.model={tiny}"])
+    after, _ = enhance(find_photos(photos), replace(seen, known=known), guided.load_prior("a", settings), "a", settings)
+    assert sum(after.hiding(n).float().mean() > 0.05 for n in range(len(after))) >= 3
+
+
 def test_views_are_named_by_where_the_head_points(giraffe):
     pose = giraffe.at_rest()[0]
 
@@ -230,6 +239,7 @@ def test_fit_enhances_and_refines_through_a_saved_pipeline(tiny, photos, tmp_pat
         shown = seen.masks[n] & ~seen.invented[n]
         original = torch.tensor(crop.cut(Image.open(photos / f"{seen.ids[n]}.jpg"), len(shown)))
         assert shown.float().mean() > 0.05 and (seen.images[n].float() - original)[shown].abs().mean() < 4
+    assert artic3d.fit(photos, run.folder, name="giraffe", settings=words).manifest["files"] == run.manifest["files"]
 
 
 def test_refine_keeps_the_unrefined_animal_and_the_report_shows_both(tiny, run, copy, tmp_path):

@@ -102,6 +102,17 @@ def test_long_names_give_ids_that_can_name_files(tmp_path):
     assert len(list(tmp_path.glob("*.safetensors"))) == 3
 
 
+def test_a_list_picks_photos_by_path_name_or_id(tmp_path):
+    names = ["a.jpg", "a.jpg.webp", "a.png", "b/01.jpg", "c/01.jpg", "c/Shot 10.15.30.png"]
+    for n, name in enumerate(names):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        PICTURE.rotate(n).save(tmp_path / name)
+    assert len({photo.id for photo in find_photos(tmp_path)}) == len(names)
+    (tmp_path / "list.txt").write_bytes("B\\01.jpg\r\n\r\nShot 10.15.30\r\na.png\r\n".encode("utf-8-sig"))
+    (tmp_path / "e.yaml").write_text("photos: .\nonly: list.txt")
+    assert [photo.name for photo in load_ensemble(tmp_path / "e.yaml").photos] == [names[n] for n in (2, 3, 5)]
+
+
 def test_a_copy_is_kept_only_with_a_hint_of_its_own(photos, tmp_path):
     for name in ("00 twin.jpg", "00 copy.jpg"):
         shutil.copy(photos / "00.jpg", photos / name)

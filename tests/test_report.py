@@ -74,4 +74,7 @@ def test_poor_fits_are_marked_with_the_reason(run, tmp_path):
         draft.put_animals(run.species, animals, {photo["id"]: photo for photo in run.manifest["photos"]})
         put_report(draft, ())
         page = draft.finish().report.read_text("utf-8")
-    assert page.count("Poor fit:") == 2 and "outline agrees with the mask by only" in page and "far worse" in page
+    assert (
+        animals[0].faults and animals[1].faults and page.count("Poor fit:") == sum(bool(a.faults) for a in animals) < 5
+    )
+    assert "outline agrees with the mask by only" in page and "far worse" in page

@@ -13,7 +13,8 @@ from conftest import BRIEF
 from PIL import Image
 
 import artic3d
-from artic3d import Artic3dError
+from artic3d import Artic3dError, pipeline, transaction
+from artic3d.animation import encoding
 from artic3d.draft import Draft
 from artic3d.files import file_digest
 
@@ -122,12 +123,57 @@ def test_a_users_file_is_never_replaced(brief_run, photos, tmp_path):
     (out / "okapi.glb").write_text("mine")
     with pytest.raises(Artic3dError, match=r"okapi\.glb is in the way"):
         artic3d.fit(photos, out, name="okapi", settings=BRIEF)
-    for format in ("glb", "obj", "npz"):
-        assert artic3d.export(out, tmp_path / "x", format) == artic3d.export(out, tmp_path / "x", format)
-        (tmp_path / "x" / f"01.{format}").write_text("mine")
+    assert (out / "okapi.glb").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "name", ["01.glb", "01.obj", "01.mtl", "01.texture.jpg", "01.camera.json", "01.npz", "a.mp4", "a.gif"]
+)
+def test_an_export_replaces_only_an_untouched_export(name, brief_run, tmp_path):
+    path, format = tmp_path / name, name[-3:] if name[-3:] in ("glb", "npz") else "obj"
+
+    def export():
+        if name.startswith("a."):
+            return artic3d.animate(brief_run, "01", "photo", path, settings=["video.size=64"])
+        return artic3d.export(brief_run, tmp_path, format, photos=["01"])
+
+    assert export() == export()
+    for content in (path.read_bytes() + b"\n", b"mine"):
+        path.write_bytes(content)
         with pytest.raises(Artic3dError, match="not written by artic3d"):
-            artic3d.export(out, tmp_path / "x", format)
-    assert {path.read_text() for path in [out / "okapi.glb", *tmp_path.glob("x/01.[gon]??")]} == {"mine"}
+            export()
+        assert path.read_bytes() == content
+
+
+def test_a_video_that_cannot_be_encoded_leaves_the_last_one(brief_run, tmp_path, monkeypatch):
+    before = artic3d.animate(brief_run, None, "photo", tmp_path / "a.mp4", settings=["video.size=64"]).read_bytes()
+    monkeypatch.setitem(encoding.OPTIONS, ".mp4", ["-crf", "none"])
+    with pytest.raises(Artic3dError, match=r"a\.mp4 could not be encoded"):
+        artic3d.animate(brief_run, None, "walk", tmp_path / "a.mp4", settings=["video.size=64"])
+    assert (tmp_path / "a.mp4").read_bytes() == before
+
+
+def test_a_skeleton_that_was_edited_in_place_outlives_the_fit_that_used_it(brief_run, photos, tmp_path):
+    out = shutil.copytree(brief_run.folder, tmp_path / "run")
+    (skeleton := out / "skeleton.json").write_text(edited := skeleton.read_text().replace("spine", "back"))
+    assert "back_1" in artic3d.fit(photos, out, skeleton=skeleton, settings=BRIEF).skeleton.index
+    with pytest.raises(Artic3dError, match="--skeleton"):
+        artic3d.fit(photos, out, settings=BRIEF)
+    assert skeleton.read_text() == edited
+
+
+def test_the_demo_refuses_before_it_writes(brief_run, tmp_path):
+    out = shutil.copytree(brief_run.folder, tmp_path / "run")
+    with pytest.raises(Artic3dError, match="other photos"):
+        artic3d.demo(out)
+    assert not (out / "ensemble").exists()
+
+
+def test_other_code_reuses_no_stage(brief_run, photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(transaction, "code_digest", lambda: "newer")
+    monkeypatch.setattr(pipeline, "observe", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        artic3d.fit(photos, shutil.copytree(brief_run.folder, tmp_path / "run"), name="giraffe", settings=BRIEF)
 
 
 @pytest.mark.parametrize("folder", sorted(Path(__file__).with_name("runs").iterdir()), ids=lambda path: path.name)

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from conftest import real_set
+from conftest import BRIEF, real_set
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
@@ -80,6 +80,16 @@ def test_the_demo_has_four_legs_a_jointed_neck_and_a_tail(run):
     names = run.skeleton.index
     assert len(run.skeleton.legs) == 4 and {"neck_2", "tail_2", "front_leg_3.R"} <= set(names)
     assert stands_head_forward(run.skeleton) and len(run.manifest["candidates"]) == 2
+
+
+def test_a_photo_whose_facing_is_disputed_gives_no_skeleton(run):
+    seen, settings = run.observations, load_settings(overrides=BRIEF)
+    cues, targets = find_cues(seen, 0), Targets.of(seen, torch.device("cpu"))
+    wrong = {n: -cue.facing * np.pi / 2 for n, cue in enumerate(cues) if n != 1}
+    fit, (candidate,) = choose_skeleton(seen, cues, targets, wrong, None, None, settings)
+    assert candidate.photo == 1 and fit.model.skeleton.bones[fit.model.skeleton.skull].end[2] > 0
+    with pytest.raises(Artic3dError, match="opposite its `facing`"):
+        choose_skeleton(seen, cues, targets, wrong, None, 0, settings)
 
 
 @pytest.mark.parametrize(("name", "legs", "has"), [("penguin", 2, "other"), ("elephant", 4, "trunk_1")])

@@ -1,11 +1,8 @@
-"""Rendering a clip, and writing it as MP4 or GIF."""
+"""Rendering a clip."""
 
 import math
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 
-import imageio_ffmpeg
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,17 +10,14 @@ from artic3d.animation.clip import FPS, Clip
 from artic3d.animation.floor import flattened, floor_points, shadow
 from artic3d.config import VideoSettings
 from artic3d.devices import one_thread
-from artic3d.files import replacing
 from artic3d.model.camera import Camera
 from artic3d.model.rig import Rig
 from artic3d.render.portrait import portrait
 from artic3d.render.raster import Raster
-from artic3d.render.shading import as_bytes
 from artic3d.workers import threaded_map
 
 SKY, FLOOR = (0.96, 0.965, 0.975), (0.86, 0.865, 0.86)
 CONTRAST = 0.035  # of the floor's squares
-SUFFIXES = (".mp4", ".gif")
 
 
 class Stage:
@@ -63,23 +57,3 @@ class Stage:
 
     def _stripes(self, places: Tensor) -> Tensor:
         return (2 * math.pi / self.tile * places).sin_().mul_(12).clamp_(-1, 1)
-
-
-def write_video(frames: Iterable[Tensor], size: tuple[int, int], path: Path) -> None:
-    gif = path.suffix.lower() == ".gif"
-    options = {"codec": "gif", "pix_fmt_out": "pal8", "quality": None} if gif else {"quality": 7}
-    extra = (
-        ["-vf", "split[a][b];[a]palettegen[p];[b][p]paletteuse=dither=bayer:bayer_scale=4"]
-        if gif
-        else ["-preset", "veryfast"]
-    )
-    with replacing(path) as temporary:
-        writer = imageio_ffmpeg.write_frames(
-            temporary, size, fps=FPS, macro_block_size=1, output_params=extra, **options
-        )
-        writer.send(None)
-        try:
-            for frame in frames:
-                writer.send(np.ascontiguousarray(as_bytes(frame).numpy()))
-        finally:
-            writer.close()

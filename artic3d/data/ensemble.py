@@ -22,6 +22,7 @@ from artic3d.data.photos import (
 from artic3d.data.yaml_files import lowered, read_yaml
 from artic3d.errors import Artic3dError
 from artic3d.model.skeleton import Skeleton, read_skeleton
+from artic3d.progress import log
 
 PATH_KEYS = ("photos", "masks", "skeleton")
 FILE_LISTS = ("boxes", "annotations")
@@ -75,12 +76,14 @@ def _only(photos: list[Path], choice: str | list[str], source: Path) -> list[Pat
     """The photos that match a list of patterns, or those that a text file lists, one a line."""
     if isinstance(choice, str):
         try:
-            listed = {
-                folded(Path(line.strip()).stem) for line in (source.parent / choice).read_text("utf-8-sig").splitlines()
-            }
-        except OSError as error:
-            raise Artic3dError(f"{source}: only: {error.filename}: {error.strerror}") from error
-        kept = [photo for photo in photos if folded(photo.stem) in listed]
+            lines = (source.parent / choice).read_text("utf-8-sig").splitlines()
+        except (OSError, UnicodeError) as error:
+            raise Artic3dError(f"{source}: only: {choice}: {getattr(error, 'strerror', None) or error}") from error
+        listed = {folded(line.strip().replace("\\", "/")).removeprefix("./") for line in lines if line.strip()}
+        names = {p: {folded(n) for n in (p.as_posix(), p.with_suffix("").as_posix(), p.name, p.stem)} for p in photos}
+        kept = [photo for photo in photos if names[photo] & listed]
+        if missing := listed.difference(*names.values()):
+            log.warning("%s lists photos that are not there: %s", choice, ", ".join(sorted(missing)))
     else:
         kept = [
             photo for photo in photos if any(fnmatch(folded(photo.as_posix()), folded(pattern)) for pattern in choice)
@@ -121,6 +124,9 @@ def load_ensemble(source: Path, **options: Any) -> Ensemble:
     photos = [photo for photo in corrected.values() if photo]
     for photo in photos:
         check_hints(photo)
+    for key, hint in (("masks", "mask"), ("boxes", "box")):
+        if key in entries and (missing := [photo.name for photo in photos if getattr(photo, hint) is None]):
+            log.warning("no %s was given for %s", hint, ", ".join(missing))
 
     file = Path(entries["skeleton"]) if "skeleton" in entries else None
     reference = named(photos, str(entries["reference"])).id if "reference" in entries else None

@@ -9,7 +9,6 @@ from PIL import Image
 from artic3d.data.images import opened, read_image, upright_size
 from artic3d.data.photos import Photo, find_images, folded
 from artic3d.errors import Artic3dError
-from artic3d.progress import log
 
 
 def with_boxes(photos: list[Photo], paths: list[Path], species: str | None) -> list[Photo]:
@@ -53,8 +52,6 @@ def match_names(photos: list[Photo], names: list[str], what: str) -> dict[Photo,
         found = {ours[0]: theirs[0] for ours, theirs in groups.values() if len(ours) == len(theirs) == 1} | found
     if not found:
         raise Artic3dError(f"no {what} has the name of any photo")
-    if missing := [photo.name for photo in photos if photo not in found]:
-        log.warning("no %s for %s", what, ", ".join(missing))
     return found
 
 

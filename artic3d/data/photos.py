@@ -60,11 +60,8 @@ def find_images(folder: Path, without: Path | None = None) -> list[Path]:
         for path in folder.rglob("*")
         if path.suffix.lower() in SUFFIXES and path.is_file() and runs.isdisjoint(path.parents)
     )
-    paths = [
-        path
-        for path in paths
-        if not any(part.startswith((".", "@eaDir")) for part in path.parts) and not path.name.endswith(".texture.jpg")
-    ]
+    textures = {path.relative_to(folder).with_suffix(".texture.jpg") for path in folder.rglob("*.mtl")}
+    paths = [p for p in paths if p not in textures and not any(part.startswith((".", "@eaDir")) for part in p.parts)]
     if not paths:
         raise Artic3dError(f"{folder} holds no photos ({', '.join(sorted(SUFFIXES))})")
     return paths
@@ -96,10 +93,12 @@ def name_of(path: Path) -> str:
 
 
 def as_photos(folder: Path, paths: list[Path]) -> list[Photo]:
-    stems = Counter(folded(legible(path.stem)) for path in paths)
+    """An id is the file's stem, unless that could be another's id too; and then its escaped path."""
+    escaped = {path: quote(bytes(path), safe="") for path in paths}
+    uses = Counter(folded(name) for path in paths for name in (legible(path.stem), escaped[path]))
 
     def id_of(path: Path) -> str:
-        return legible(path.stem) if stems[folded(legible(path.stem))] == 1 else quote(bytes(path), safe="")
+        return legible(path.stem) if uses[folded(legible(path.stem))] == 1 else escaped[path]
 
     return [Photo(shortened(id_of(path)), folder / path, name_of(path)) for path in paths]
 

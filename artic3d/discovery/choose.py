@@ -2,7 +2,7 @@
 
 import copy
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from artic3d.discovery.candidates import examine, rank_references
 from artic3d.discovery.cues import Cues
 from artic3d.discovery.growth import grown
 from artic3d.discovery.lift import lift
+from artic3d.errors import Artic3dError
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.stages import audition, start, with_skeleton
 from artic3d.fitting.targets import Targets
@@ -40,20 +41,25 @@ def choose_skeleton(
     settings: Settings,
 ) -> tuple[Fit, list[Candidate]]:
     """A first fit to all the photos, and the candidates, best first. A skeleton that the user gives keeps its bones."""
-    cues = list(cues)
     if reference is None and given and given.reference in seen.ids:
         reference = seen.ids.index(given.reference)
-    for photo, azimuth in facing.items():
-        cues[photo] = replace(cues[photo], facing=float(np.sign(np.sin(azimuth).round()) or cues[photo].facing))
+    # Where the user and the cues put the head at opposite ends, a skeleton could come out back to front.
+    disputed = {n for n, azimuth in facing.items() if round(math.sin(azimuth)) == -cues[n].facing}
+    if reference is not None and reference in disputed and not given:
+        raise Artic3dError(
+            f"the head of {seen.ids[reference]} seems to be opposite its `facing`; take another reference"
+        )
     anatomies = examine(seen, cues, [] if reference is None else [reference])
     ranks = rank_references(seen, anatomies) if reference is None else {reference: 0.0}
+    ranks = {n: rank for n, rank in ranks.items() if n not in disputed} or ranks
     # The best photo for each number of legs that is in the running comes first.
     leaders = {len(anatomies[n].legs): n for n in reversed(ranks) if ranks[n] > max(ranks.values()) - CONTENDING}
     photos = sorted(ranks, key=lambda n: n not in leaders.values())[: settings.skeleton.candidates]
 
     candidates = []
     for photo in track(photos, "Skeletons"):
-        skeleton, side = given or lift(anatomies[photo], seen.ids[photo]), cues[photo].facing
+        skeleton = given or lift(anatomies[photo], seen.ids[photo])
+        side = cues[photo].facing * (-1 if given and photo in disputed else 1)
         first, cost = start(skeleton, targets, photo, side, settings), None
         if len(photos) > 1:
             # Every candidate's photo is on the jury, so that each has the same one easy case.

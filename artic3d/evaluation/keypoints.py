@@ -71,8 +71,8 @@ class Keypoints:
         corner, size = boxes[..., :2], (boxes[..., 2:] - boxes[..., :2]).clip(1)
         return ((self.points - corner) / size)[:, None] * size + corner
 
-    def dino_neighbours(self, seen: Observations, rows: list[int | None]) -> np.ndarray:
-        """The most similar patch of the target's crop."""
+    def dino_baseline(self, seen: Observations, rows: list[int | None]) -> dict[str, Any]:
+        """The PCK of the most similar patch of the target's crop. Photos that we left out do not count against it."""
         result, grid = self._missed(), seen.features.shape[1]
         present = {n: row for n, row in enumerate(rows) if row is not None}
         corners = np.array([(seen.crops[row].left, seen.crops[row].top) for row in present.values()])[:, None]
@@ -82,7 +82,7 @@ class Keypoints:
             wanted = sample(features[i], torch.tensor((np.nan_to_num(self.points[n]) - corners[i]) / sides[i]).float())
             cells = (wanted @ features.flatten(1, 2).mT).argmax(2).numpy()
             result[n, list(present)] = corners + sides * (np.stack([cells % grid, cells // grid], 2) + 0.5) / grid
-        return result
+        return self.pck(result, np.isfinite(result[..., 0]))
 
     def errors(self, transfer: np.ndarray) -> np.ndarray:
         lengths = np.array([self.protocol.length(note) if note.keypoints else 1 for note in self.notes])

@@ -78,6 +78,8 @@ def entries_of_meshes(
 def _matched(photos: list[Photo], files: Sequence[Path], species: str | None) -> dict[Photo, Annotation]:
     notes = read_annotations(files, {photo.path.stem for photo in photos}, species)
     found = match_names(photos, list(notes), f"annotation in {', '.join(map(str, files))}")
+    if missing := [photo.name for photo in photos if photo not in found]:
+        log.warning("no annotation for %s", ", ".join(missing[:20]) + ", ..." * (len(missing) > 20))
     if len(notes) > len(found):
         log.info("%d annotated photos are not in this ensemble, and do not count", len(notes) - len(found))
     return {photo: notes[found[photo]] for photo in photos if photo in found}
@@ -105,9 +107,7 @@ def score(
         result |= {"protocol": protocol, "threshold_base": truth.protocol.base, **truth.pck(carried)}
         if np.isfinite(areas).all() and any(meshes):
             result["reprojection_pck15"] = truth.reprojection(meshes, areas.clip(1))
-        dino = seen and truth.pck(
-            truth.dino_neighbours(seen, [seen.ids.index(id) if id in seen.ids else None for id in rows])
-        )
+        dino = seen and truth.dino_baseline(seen, [seen.ids.index(id) if id in seen.ids else None for id in rows])
         details["baselines"] = {"same_place": truth.pck(truth.same_place()), "dino_nearest_neighbour": dino}
         details["per_keypoint"] = {name: truth.pck(carried, np.array(truth.names) == name) for name in truth.names}
     for key in dict.fromkeys(key for row in rows.values() for key in row):

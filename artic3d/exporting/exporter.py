@@ -10,7 +10,7 @@ import torch
 
 from artic3d.data.photos import file_stem
 from artic3d.exporting.formats import animal_glb, npz_files, obj_files, species_glb
-from artic3d.files import check_ours, encode, write
+from artic3d.files import check_ours, encode, write_export
 from artic3d.model.rig import Animal
 from artic3d.model.space import principal_directions
 from artic3d.run import Run
@@ -59,5 +59,5 @@ class Exporter:
         for group in groups:
             for name in group:
                 check_ours(folder / name)
-            main, *_ = [write(folder / name, content) for name, content in group.items()]
+            main, *_ = [write_export(folder / name, content) for name, content in group.items()]
             yield main

@@ -62,7 +62,8 @@ def enhance(
         crop = replace(
             outer, left=outer.left + scale * inner.left, top=outer.top + scale * inner.top, side=scale * inner.side
         )
-        shown = rough.crops[n].regrid(rough.masks[n, ..., None], crop, size, "zeros")[..., 0] > 0.5
+        layers = torch.stack([rough.masks[n], rough.hiding(n)], 2)
+        shown, hidden = (rough.crops[n].regrid(layers, crop, size, "zeros") > 0.5).unbind(2)
         mask, known = found, torch.tensor(crop.known(size))
         invented = torch.ones_like(mask)
         if options.keep_photo:
@@ -78,8 +79,8 @@ def enhance(
                 read_rgb(next(photo.path for photo in photos if photo.id == id), crop.side / size), size
             )
             image = torch.where(invented[..., None], image, torch.tensor(original))
-        # Where nothing was painted past the photo's edge, it is still unknown whether the animal goes on.
-        columns.append((crop, image, mask, known | mask, invented))
+        # Where nothing was painted past the photo's edge or over a rider, the animal may still go on.
+        columns.append((crop, image, mask, known & ~hidden | mask, invented))
     new_crops, *arrays = zip(*columns)
     images, masks, known, invented = map(torch.stack, arrays)
     return replace(seen, crops=list(new_crops), images=images, masks=masks, known=known, invented=invented), skipped

@@ -33,9 +33,11 @@ def put_report(draft: Draft, changed: Container[int] | None = None) -> None:
     """The page, and the pictures and models that it shows. With `changed`, the other animals keep those they have."""
     run, assets = draft.preview(), files("artic3d.report")
     turned: list[Tensor] = []
-    rows = [
-        (n, new) for n in range(len(run.ids)) if (new := changed is None or n in changed) or n < pictures.MOST_TILES
+    kept = [
+        changed is not None and n not in changed and {f"glb/{id}.glb", f"report/{n}.js"} <= set(draft.written)
+        for n, id in enumerate(run.ids)
     ]
+    rows = [(n, not old) for n, old in enumerate(kept) if not old or n < pictures.MOST_TILES]
     run.observations, run.animals  # noqa: B018 - read once, before the threads start
     for tile, made in shared_map(partial(_of_one_animal, run), rows, "Models and report"):
         turned += [tile] * (len(turned) < pictures.MOST_TILES)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from artic3d.data.crops import box_of
-from artic3d.files import encode, write
+from artic3d.files import check_ours, encode, write, write_export
 from artic3d.model.rig import Rig
 from artic3d.model.sampling import farthest_first
 from artic3d.progress import track
@@ -22,6 +22,7 @@ from artic3d.texture.atlas import Atlas
 
 SIZE = (560, 560)
 KEYPOINTS = 24
+DESCRIPTION = "name: giraffe\nphotos: photos\nannotations: truth.json\n"
 
 
 def shots(rig: Rig, breed: Breed, count: int, seed: int, size: tuple[int, int] = SIZE) -> Iterator[Shot]:
@@ -41,7 +42,7 @@ def write_demo(folder: Path, count: int, seed: int) -> Path:
     faces, length = rig.surface.faces, float(np.ptp(rig.vertices.numpy(), axis=0).max())
     images, notes = [], []
     for n, shot in enumerate(track(shots(rig, Breed(), count, seed), "Demo photos", count)):
-        write(folder / "photos" / f"{n:02d}.jpg", encode(as_bytes(shot.image)))
+        write_export(folder / "photos" / f"{n:02d}.jpg", encode(as_bytes(shot.image)))
         true = shot.camera.with_depth(shot.vertices).numpy()
         np.savez(buffer := io.BytesIO(), vertices=true, faces=faces.numpy(), length=length * float(shot.camera.scale))
         write(folder / "meshes" / f"{n:02d}.npz", buffer.getvalue())
@@ -64,7 +65,9 @@ def write_demo(folder: Path, count: int, seed: int) -> Path:
     category = {"id": 1, "name": "giraffe", "keypoints": [f"vertex_{vertex}" for vertex in marked]}
     truth = folder / "truth.json"
     for n in range(count, len(json.loads(truth.read_bytes())["images"]) if truth.exists() else 0):  # of a larger demo
+        check_ours(folder / "photos" / f"{n:02d}.jpg")
         (folder / "photos" / f"{n:02d}.jpg").unlink(missing_ok=True)
         (folder / "meshes" / f"{n:02d}.npz").unlink(missing_ok=True)
     write(truth, json.dumps({"images": images, "annotations": notes, "categories": [category]}))
-    return write(folder / "giraffe.yaml", "name: giraffe\nphotos: photos\nannotations: truth.json\n")
+    described = folder / "giraffe.yaml"  # it may hold the user's corrections
+    return described if described.exists() else write(described, DESCRIPTION)
