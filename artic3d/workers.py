@@ -3,6 +3,7 @@
 The first process runs a verb as if it were alone. The others wait, and do their share of each map.
 """
 
+import atexit
 import os
 import threading
 from collections import deque
@@ -10,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
 from artic3d.errors import Artic3dError, caught, first_line
@@ -69,9 +70,7 @@ def teamwork(verb: Callable[P, R]) -> Callable[P, R]:
     def shared(*arguments: P.args, **options: P.kwargs) -> R:
         if int(os.environ.get("WORLD_SIZE", 1)) < 2 or getattr(_state, "busy", False):
             return verb(*arguments, **options)
-        from accelerate import PartialState
-
-        team = PartialState(cpu=True, timeout=PATIENCE)  # work travels as pickles, so gloo carries it on GPUs too
+        team = _team()
         outcome: Any = None
         with _flag("busy", True):
             if team.is_main_process:
@@ -88,6 +87,15 @@ def teamwork(verb: Callable[P, R]) -> Callable[P, R]:
         return outcome
 
     return shared
+
+
+@cache
+def _team() -> Any:
+    from accelerate import PartialState
+
+    team = PartialState(cpu=True, timeout=PATIENCE)  # work travels as pickles, so gloo carries it on GPUs too
+    atexit.register(team.destroy_process_group)  # or its threads may abort the process while Python shuts down
+    return team
 
 
 class _Served:

@@ -147,7 +147,7 @@ def test_an_export_replaces_only_an_untouched_export(name, brief_run, tmp_path):
 
 def test_a_video_that_cannot_be_encoded_leaves_the_last_one(brief_run, tmp_path, monkeypatch):
     before = artic3d.animate(brief_run, None, "photo", tmp_path / "a.mp4", settings=["video.size=64"]).read_bytes()
-    monkeypatch.setitem(encoding.OPTIONS, ".mp4", ["-crf", "none"])
+    monkeypatch.setitem(encoding.OPTIONS, ".mp4", ["-vcodec", "none"])
     with pytest.raises(Artic3dError, match=r"a\.mp4 could not be encoded"):
         artic3d.animate(brief_run, None, "walk", tmp_path / "a.mp4", settings=["video.size=64"])
     assert (tmp_path / "a.mp4").read_bytes() == before

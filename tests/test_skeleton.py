@@ -86,8 +86,8 @@ def test_a_photo_whose_facing_is_disputed_gives_no_skeleton(run):
     seen, settings = run.observations, load_settings(overrides=BRIEF)
     cues, targets = find_cues(seen, 0), Targets.of(seen, torch.device("cpu"))
     wrong = {n: -cue.facing * np.pi / 2 for n, cue in enumerate(cues) if n != 1}
-    fit, (candidate,) = choose_skeleton(seen, cues, targets, wrong, None, None, settings)
-    assert candidate.photo == 1 and fit.model.skeleton.bones[fit.model.skeleton.skull].end[2] > 0
+    _, (candidate,) = choose_skeleton(seen, cues, targets, wrong, None, None, settings)
+    assert candidate.photo == 1 and stands_head_forward(candidate.fit.model.skeleton)
     with pytest.raises(Artic3dError, match="opposite its `facing`"):
         choose_skeleton(seen, cues, targets, wrong, None, 0, settings)
 
