@@ -29,10 +29,11 @@ def shots(rig: Rig, breed: Breed, count: int, seed: int, size: tuple[int, int] =
     """From both sides in turn, and mostly side-on, as people photograph animals."""
     atlas = Atlas(rig.surface, 768)
     for n in range(count):
-        random = np.random.default_rng([seed, n])
+        # The coat draws a number a vertex, and their count depends on the CPU's rounding. The scene must not.
+        random, pattern = np.random.default_rng([seed, n]), np.random.default_rng([seed, n, 1])
         swing = 2 * ((0.5 + 0.618 * n) % 1) - 1
         azimuth = (-1) ** n * (math.pi / 2 - 0.15 + 0.5 * swing + 0.7 * swing**3)
-        yield photograph(rig, coat(rig, atlas, breed, random), azimuth, size, random)
+        yield photograph(rig, coat(rig, atlas, breed, pattern), azimuth, size, random)
 
 
 def write_demo(folder: Path, count: int, seed: int) -> Path:
