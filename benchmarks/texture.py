@@ -31,7 +31,7 @@ def background_share(texture, atlas):
 
 
 run, rig = artic3d.open_run(sys.argv[1]), build(Breed())
-truths = list(shots(rig, Breed(), len(run.ids), run.manifest["settings"]["seed"]))
+truths = list(shots(rig, Breed(), len(run.ids), seed=0))
 photos, rows = [run.photo(n) for n in range(len(truths))], []
 for shape, animals in (
     ("fitted", run.animals),

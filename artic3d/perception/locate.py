@@ -19,7 +19,6 @@ from artic3d.errors import Artic3dError
 from artic3d.perception.dino import Dino, Embedding
 
 SCENE_CLUSTERS = 24
-CLUSTERINGS, FOR_ANIMAL, FOR_SCENE = 9, 8, 5  # a patch needs at least, or at most, so many of their votes
 TRAINING_TOKENS = 30_000
 HALO = 2.0  # the first probe takes in the patches around the animal too, and they have less than this logit
 SQUARE = np.ones((3, 3), bool)
@@ -52,33 +51,23 @@ def learn_probe(embeddings: list[Embedding], seed: int) -> dict[str, Tensor]:
     stride = training_stride(embeddings)
     tokens = torch.cat([unit_rows(e.tokens)[::stride] for e in embeddings]).numpy()
     saliency = torch.cat([e.saliency.flatten()[::stride] for e in embeddings]).numpy()
+    _, cluster = np.unique(KMeans(SCENE_CLUSTERS, random_state=seed).fit_predict(tokens), return_inverse=True)
+    attention = np.log(np.array(ndimage.median(saliency, cluster, range(cluster.max() + 1))) + 1e-9)
+    animal = attention > threshold_otsu(attention)
+    # A horizon can draw some attention too, but it runs out of the picture at the sides, and an animal seldom does.
     sides = torch.cat(
         [F.pad(torch.zeros_like(e.saliency[:, 2:]), (1, 1), value=1.0).flatten()[::stride] for e in embeddings]
     ).numpy()
-    random = np.random.RandomState(seed)
-    votes = np.sum([_attended(tokens, saliency, sides, random) for _ in range(CLUSTERINGS)], 0)
-    # One clustering may lump the sky around a head in with the animal. Patches that are disputed teach nothing.
-    taught = (votes >= FOR_ANIMAL) | (votes <= FOR_SCENE)
-    tokens, animal = tokens[taught], votes[taught] >= FOR_ANIMAL
+    at_sides = np.bincount(cluster, sides) / np.bincount(cluster) / sides.mean()
+    animal &= (at_sides < 1) | (attention >= np.median(attention[animal] if animal.any() else 0))
     if animal.all() or not animal.any():
         raise Artic3dError("nothing stands out from the background in these photos")
     # C makes the logits' scale the same for any number of photos.
-    classifier = LogisticRegression(C=15_000 / len(tokens), max_iter=300).fit(tokens, animal)
+    classifier = LogisticRegression(C=15_000 / len(tokens), max_iter=300).fit(tokens, animal[cluster])
     return {
         "probe_weight": torch.tensor(classifier.coef_[0]).float(),
         "probe_bias": torch.tensor(classifier.intercept_).float(),
     }
-
-
-def _attended(tokens: np.ndarray, saliency: np.ndarray, sides: np.ndarray, random: np.random.RandomState) -> np.ndarray:
-    """Which tokens lie in a cluster that draws attention."""
-    _, cluster = np.unique(KMeans(SCENE_CLUSTERS, random_state=random).fit_predict(tokens), return_inverse=True)
-    attention = np.log(np.array(ndimage.median(saliency, cluster, range(cluster.max() + 1))) + 1e-9)
-    animal = attention > threshold_otsu(attention)
-    # A horizon can draw some attention too, but it runs out of the picture at the sides, and an animal seldom does.
-    at_sides = np.bincount(cluster, sides) / np.bincount(cluster) / sides.mean()
-    animal &= (at_sides < 1) | (attention >= np.median(attention[animal] if animal.any() else 0))
-    return animal[cluster]
 
 
 def probe(embedding: Embedding, learned: dict[str, Tensor], name: str = "probe") -> Tensor:
