@@ -22,6 +22,8 @@ BRIEF = [
     "surface.triangles=3000",
     "texture.size=128",
 ]
+# With the `fast` preset's own features, rounding decides whether the masks of 8 photos take in some sky.
+SHARP = ["features.search_patches=480", "features.grid=38"]
 
 
 def judge(present, name):
@@ -52,7 +54,7 @@ def run(ensemble, tmp_path_factory):
     photos = shutil.copytree(ensemble / "photos", tmp_path_factory.mktemp("input") / "photos")
     (photos / "07.jpg").rename(photos / f"{ODD_NAME}.jpg")
     (photos / "broken.jpg").write_bytes((photos / "00.jpg").read_bytes()[:3000])
-    return artic3d.fit(photos, tmp_path_factory.mktemp("run"), name="<b>giraffe</b>", config="fast")
+    return artic3d.fit(photos, tmp_path_factory.mktemp("run"), name="<b>giraffe</b>", config="fast", settings=SHARP)
 
 
 def four_photos(ensemble, folder):

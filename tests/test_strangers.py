@@ -3,7 +3,7 @@ import shutil
 from dataclasses import replace
 
 import torch
-from conftest import BRIEF, real_set
+from conftest import BRIEF, SHARP, real_set
 from PIL import Image
 
 import artic3d
@@ -25,7 +25,7 @@ def test_a_cover_is_unknown_and_what_it_cuts_off_is_kept(run, ensemble, tmp_path
         corners = left + 0.15 * width, top + 0.42 * height, left + 0.65 * width, top + 0.72 * height
         image.paste(blue, tuple(map(int, corners)))
         image.save(tmp_path / f"{n}.png")
-    seen, _ = observe(find_photos(tmp_path), load_settings("fast"), run.observations.learned)
+    seen, _ = observe(find_photos(tmp_path), load_settings("fast", SHARP), run.observations.learned)
     covers = (seen.images.int() - torch.tensor(blue)).abs().sum(3) < 10
     unknown = [known[cover].float().mean() < 0.2 for known, cover in zip(seen.known, covers)]
     assert sum(unknown) >= 5 and sum(crop.side > heights[id] for id, crop in zip(seen.ids, seen.crops)) >= 7
