@@ -78,9 +78,7 @@ def test_any_mask_gives_a_valid_skeleton(seed):
 
 def test_the_demo_has_four_legs_a_jointed_neck_and_a_tail(run):
     names = run.skeleton.index
-    assert (
-        len(run.skeleton.legs) == 4 and {"neck_2", "front_leg_3.R"} <= set(names) and names.keys() & {"tail", "tail_1"}
-    )
+    assert len(run.skeleton.legs) == 4 and {"neck_2", "tail_2", "front_leg_3.R"} <= set(names)
     assert stands_head_forward(run.skeleton) and len(run.manifest["candidates"]) == 2
 
 

@@ -41,6 +41,10 @@ PROTOCOLS = {
 }
 
 
+def _percentages(total: float, *hits: float) -> dict[str, Any]:
+    return {name: round(100 * float(part / total), 1) if total else None for name, part in zip(LIMITS, hits)}
+
+
 class Keypoints:
     """The true keypoints of N photos. A transfer is (source, target, K, 2), and infinite where it failed."""
 
@@ -90,13 +94,18 @@ class Keypoints:
 
     def pck(self, transfer: np.ndarray, within: np.ndarray | bool = True) -> dict[str, Any]:
         """In percent, over the part of (source, target, K) that is `within`."""
+        return _percentages(*(values.sum() for values in self._tallies(transfer, within)))
+
+    def pck_by_photo(self, transfer: np.ndarray) -> list[dict[str, Any]]:
+        """Over the pairs in which each photo is the source or the target."""
+        sums = [values.sum(0) + values.sum(1) for values in self._tallies(transfer, True)]
+        return [_percentages(*row) for row in zip(*sums)]
+
+    def _tallies(self, transfer: np.ndarray, within: np.ndarray | bool) -> list[np.ndarray]:
+        """(source, target) each: the weight of the keypoints that count, and of those within each limit."""
         counted, errors = self.counted & within, self.errors(transfer)
         weights = counted / (counted.sum(2, keepdims=True).clip(1) if self.protocol.as_the_papers else 1)
-        if not weights.any():
-            return dict.fromkeys(LIMITS)
-        return {
-            name: round(100 * float(np.average(errors <= limit, weights=weights)), 1) for name, limit in LIMITS.items()
-        }
+        return [weights.sum(2), *((weights * (errors <= limit)).sum(2) for limit in LIMITS.values())]
 
     def reprojection(self, meshes: list[PhotoMesh | None], areas: np.ndarray) -> float:
         """BITE's PCK@0.15: a keypoint's vertex lands within 0.15 of the root of the mask's area.

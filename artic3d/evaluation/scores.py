@@ -114,8 +114,8 @@ def score(
         result[key] = round(float(np.mean([row[key] for row in rows.values() if key in row])), 3)
     per_photo = {id: {key: round(value, 3) for key, value in row.items()} for id, row in rows.items()}
     if truth:
-        for own, row in zip(np.eye(len(entries), dtype=bool), per_photo.values()):
-            row |= truth.pck(carried, (own[:, None] | own)[..., None])
+        for row, own in zip(per_photo.values(), truth.pck_by_photo(carried)):
+            row |= own
     return result | details | {"per_photo": per_photo}, truth, carried
 
 
