@@ -82,10 +82,11 @@ class Keypoints:
         corners = np.array([(seen.crops[row].left, seen.crops[row].top) for row in present.values()])[:, None]
         sides = np.array([seen.crops[row].side for row in present.values()])[:, None, None]
         features = seen.features[list(present.values())]
-        for i, n in enumerate(present):
-            wanted = sample(features[i], torch.tensor((np.nan_to_num(self.points[n]) - corners[i]) / sides[i]).float())
-            cells = (wanted @ features.flatten(1, 2).mT).argmax(2).numpy()
-            result[n, list(present)] = corners + sides * (np.stack([cells % grid, cells // grid], 2) + 0.5) / grid
+        places = torch.tensor((np.nan_to_num(self.points[list(present)]) - corners) / sides).float()
+        wanted = torch.stack([sample(*pair) for pair in zip(features, places)])
+        for n, patches, corner, side in zip(present, features.flatten(1, 2), corners, sides):
+            cells = (wanted @ patches.T).numpy().argmax(2)
+            result[list(present), n] = corner + side * (np.stack([cells % grid, cells // grid], 2) + 0.5) / grid
         return self.pck(result, np.isfinite(result[..., 0]))
 
     def errors(self, transfer: np.ndarray) -> np.ndarray:
