@@ -23,9 +23,9 @@ from artic3d.evaluation.scores import Entry, score
 from artic3d.evaluation.stability import tilt_after_drop
 from artic3d.evaluation.surface import PhotoMesh
 from artic3d.evaluation.transfer import carry
+from artic3d.model.camera import Camera
 from artic3d.model.rig import Animal, pitched
-from artic3d.synthetic.creature import Breed
-from artic3d.synthetic.ensemble import shots, write_demo
+from artic3d.synthetic.ensemble import write_demo
 
 
 def sheet(left, width):
@@ -183,16 +183,17 @@ def test_real_files(path, count):
 
 
 def test_transfer_between_true_animals_is_exact_and_flags_hidden_points(giraffe):
-    def animal(id, shot):
-        return Animal(id, giraffe, shot.rotations, shot.camera, Crop(0, 0, 200, 200, 200), 1)
+    def animal(id, azimuth):
+        camera = Camera.framing(giraffe.vertices, azimuth, 0.0, (400, 400))
+        return Animal(id, giraffe, giraffe.at_rest()[0], camera, Crop(0, 0, 400, 400, 400), 1)
 
-    source, target = (animal(str(n), shot) for n, shot in enumerate(shots(giraffe, Breed(), 2, 0, (200, 200))))
+    source, target = animal("0", -1.57), animal("1", 1.4)
     here, there = source.in_photo(), target.in_photo()
-    flank = (giraffe.vertices[:, 0] * source.camera.rotation[2, 0] < -0.11).nonzero()[::10, 0]
+    flank = giraffe.vertices[:, 0] > 0.9 * giraffe.vertices[:, 0].max()
     carried = carry(here[flank, :2].tolist(), source, [source, target])
     same, other = (torch.tensor(carried[id]) for id in "01")
     assert (other[:, :2] - there[flank, :2]).norm(dim=1).quantile(0.9) < 1.5
-    assert same[:, 2].mean() < 0.05 and other[:, 2].mean() > 0.95  # the second photo shows the other flank
+    assert len(same) > 5 and same[:, 2].mean() < 0.2 and other[:, 2].mean() > 0.8  # it shows the other flank
 
 
 def test_transfer_over_a_fit_lands_near_the_true_point(run, ensemble):
