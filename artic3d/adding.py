@@ -1,6 +1,6 @@
 """Adding photos to a finished run."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor
 from artic3d.config import Settings
 from artic3d.data.photos import Photo, as_photos, check_limits, find_images
 from artic3d.devices import choose_device
-from artic3d.draft import Draft
+from artic3d.draft import Draft, arrays_of
 from artic3d.errors import Artic3dError
 from artic3d.files import file_digest
 from artic3d.fitting import bake
@@ -96,6 +96,5 @@ def _new_photos(run: Run, paths: list[Path]) -> list[Photo]:
 def _both(old: Observations, new: Observations) -> Observations:
     if old.invented is not None:
         new = replace(new, invented=torch.zeros_like(new.masks))
-    arrays = [field.name for field in fields(old) if isinstance(getattr(old, field.name), Tensor)]
-    merged = {name: torch.cat([getattr(old, name), getattr(new, name)]) for name in arrays}
+    merged = {name: torch.cat([values, getattr(new, name)]) for name, values in arrays_of(old).items()}
     return replace(old, ids=old.ids + new.ids, crops=old.crops + new.crops, **merged)  # type: ignore[arg-type]

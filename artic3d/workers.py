@@ -49,18 +49,18 @@ def threaded_map(step: Callable[[T], R], items: Sequence[T], description: str) -
     """A thread an item keeps the cores busier than splitting each small operation, and rounds alike on any number."""
     import torch
 
-    cores = torch.get_num_threads()
-    count = min(cores, MOST_THREADS)
+    from artic3d.devices import one_thread
+
+    count = min(torch.get_num_threads(), MOST_THREADS)
     pool = ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(1,))
-    torch.set_num_threads(1)  # the pool has the cores, so whatever takes its results must not wait for them
-    try:
-        ahead = deque(pool.submit(step, item) for item in items[: 4 * count])  # bounds the results that wait
-        for n in track(range(len(items)), description):
-            ahead.extend(pool.submit(step, item) for item in items[n + 4 * count : n + 4 * count + 1])
-            yield ahead.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(cores)
+    with one_thread():  # the pool has the cores, so whatever takes its results must not wait for them
+        try:
+            ahead = deque(pool.submit(step, item) for item in items[: 4 * count])  # bounds the results that wait
+            for n in track(range(len(items)), description):
+                ahead.extend(pool.submit(step, item) for item in items[n + 4 * count : n + 4 * count + 1])
+                yield ahead.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def teamwork(verb: Callable[P, R]) -> Callable[P, R]:

@@ -100,10 +100,6 @@ class Skeleton:
         return [i for i, bone in enumerate(self.bones) if bone.role == "head" and not bone.side][-2:]
 
     @property
-    def skull(self) -> int | None:
-        return self.face[0] if self.face else None
-
-    @property
     def muzzle(self) -> int | None:
         return self.face[1] if len(self.face) > 1 else None
 
