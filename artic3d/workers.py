@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
@@ -31,10 +32,11 @@ def shared_map(step: Callable[[T], R], items: Sequence[T], description: str, thr
     """The results in order. The step and the items must pickle. Without `threads`, one step gets all the cores."""
     if not getattr(_state, "leading", False):
         return _map(step, items, description, threads)
-    from torch import distributed
-
-    count = distributed.get_world_size()
-    shares = _round([(step, items[rank::count], description, threads) for rank in range(count)])
+    count = _team().num_processes
+    own, *others = (_Order(step, items[rank::count], description, threads) for rank in range(count))
+    for rank, order in enumerate(others, 1):
+        _send(order, rank)
+    shares = [own.carry_out(), *map(_receive, range(1, count))]
     for share in shares:
         if isinstance(share, Exception):
             raise share
@@ -77,11 +79,11 @@ def teamwork(verb: Callable[P, R]) -> Callable[P, R]:
                 with _flag("leading", True):
                     outcome = caught(Exception, lambda: verb(*arguments, **options))
                 if not isinstance(outcome, _Lost):
-                    _round([[outcome]] * team.num_processes)
+                    for rank in range(1, team.num_processes):
+                        _send(outcome, rank)
             else:
-                while isinstance(outcome := _round(None), _Served):
-                    pass
-                (outcome,) = outcome
+                while isinstance(outcome := _receive(0), _Order):
+                    _send(outcome.carry_out(), 0)
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
@@ -94,33 +96,46 @@ def _team() -> Any:
     from accelerate import PartialState
 
     team = PartialState(cpu=True, timeout=PATIENCE)  # work travels as pickles, so gloo carries it on GPUs too
-    atexit.register(team.destroy_process_group)  # or its threads may abort the process while Python shuts down
+    atexit.register(team.destroy_process_group)
     return team
 
 
-class _Served:
-    """A round in which this process did its share, and the first one got the results."""
+@dataclass
+class _Order:
+    """One process's share of a map."""
+
+    step: Callable[[Any], Any]
+    items: Sequence[Any]
+    description: str
+    threads: bool
+
+    def carry_out(self) -> list[Any] | Exception:
+        with _flag("leading", False):
+            return caught(Exception, lambda: list(_map(self.step, self.items, self.description, self.threads)))
 
 
 class _Lost(Artic3dError):
     pass
 
 
-def _round(orders: list[Any] | None) -> Any:
-    """Hand out an order a process: a map's share as a tuple, or a list that holds the verb's outcome."""
+def _send(message: Any, rank: int) -> None:
+    """Use no scatter, gather or other collective: gloo frees their tensors later, on threads of its own, and aborts
+    the process if Python is shutting down by then. Destroying the group does not stop those threads, because
+    importing `torch._dynamo`, as diffusers does, keeps it alive.
+    """
+    from torch import distributed
+
+    with _connected():
+        distributed.send_object_list([message], rank)
+
+
+def _receive(rank: int) -> Any:
     from torch import distributed
 
     inbox: list[Any] = [None]
-    results = orders and [None] * len(orders)
     with _connected():
-        distributed.scatter_object_list(inbox, orders)
-    if isinstance(inbox[0], list):
-        return inbox[0]
-    with _flag("leading", False):
-        share = caught(Exception, lambda: list(_map(*inbox[0])))
-    with _connected():
-        distributed.gather_object(share, results)
-    return results or _Served()
+        distributed.recv_object_list(inbox, rank)
+    return inbox[0]
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import sys
 import uuid
 from pathlib import Path
 
+import pytest
 import torch
 from conftest import BRIEF
 from pipelines import save, small_parts
@@ -14,22 +15,34 @@ import artic3d
 
 
 def team(folder, *words, die_in=""):
+    return processes_of("team_member.py", 2, folder, die_in, *words)
+
+
+def processes_of(script, size, folder, *words):
     """Each process's exit code, messages, and the shares of work that it did."""
     meeting = folder / uuid.uuid4().hex
-    shared = {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
+    shared = {"WORLD_SIZE": str(size), "LOCAL_WORLD_SIZE": str(size), "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
     shared |= {"OMP_NUM_THREADS": str(torch.get_num_threads()), "OMP_WAIT_POLICY": "passive"}
     processes = [
         subprocess.Popen(
-            [sys.executable, Path(__file__).with_name("team_member.py"), meeting, die_in, *words],
+            [sys.executable, Path(__file__).with_name(script), meeting, *words],
             env=os.environ | shared | {"RANK": str(rank), "LOCAL_RANK": str(rank)},
             stderr=subprocess.PIPE,
             text=True,
         )
-        for rank in range(2)
+        for rank in range(size)
     ]
     messages = [process.communicate(timeout=300)[1] for process in processes]
-    shares = [Path(f"{meeting}-{rank}.log").read_text().splitlines() for rank in range(2)]
+    shares = [Path(f"{meeting}-{rank}.log").read_text().splitlines() for rank in range(size)]
     return [process.returncode for process in processes], messages, shares
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="sets the priority of single threads")
+@pytest.mark.parametrize("size", [2, 3])
+def test_every_process_gets_the_error_then_the_results_in_order_and_exits_cleanly(size, tmp_path):
+    for _ in range(4):  # the abort at exit that this guards against is a race
+        codes, messages, heard = processes_of("team_roots.py", size, tmp_path, "1", "4", "9", "16", "25")
+        assert codes == [0] * size and heard == [["refused", "[1, 2, 3, 4, 5]"]] * size, messages
 
 
 def test_two_processes_finish_after_one_is_killed_and_give_one_processs_result(brief_run, photos, tmp_path):
