@@ -66,6 +66,9 @@ def test_saliency_and_keys_are_those_of_the_last_attention_layer(architecture, t
 def test_a_missing_model_says_how_to_go_on(tmp_path):
     with pytest.raises(Artic3dError, match=r"features\.model=FOLDER"):
         Dino(str(tmp_path), "cpu")
+    for mistyped in (str(tmp_path / "dino"), "./no-dino", "models/no/dino"):
+        with pytest.raises(Artic3dError, match=r"folder .*dino does not exist"):
+            Dino(mistyped, "cpu")
 
 
 @pytest.mark.parametrize("source", ["demo", "dog"])
