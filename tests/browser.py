@@ -1,7 +1,10 @@
+import io
 import os
 import shutil
 from contextlib import contextmanager
 
+import numpy as np
+from PIL import Image
 from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -24,3 +27,14 @@ def opened(page):
 
 def until(driver, condition):
     WebDriverWait(driver, 120).until(lambda _: driver.execute_script(f"return {condition}"))
+
+
+def until_drawn(driver, condition):
+    """The viewer's pixels, once they meet the condition. It draws some frames later than its state changes."""
+
+    def drawn(_):
+        shot = driver.find_element("tag name", "model-viewer").screenshot_as_png
+        pixels = np.array(Image.open(io.BytesIO(shot)).convert("RGB"), int)
+        return condition(pixels) and [pixels]
+
+    return WebDriverWait(driver, 120).until(drawn)[0]

@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 
 import artic3d
 from artic3d.synthetic.creature import Breed, build
@@ -36,6 +37,11 @@ def real_set(name):
     if not (SHARED / name).is_dir():
         pytest.skip("the real ensembles are not here")
     return SHARED / name
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
 
 
 @pytest.fixture(scope="session")

@@ -111,7 +111,8 @@ def work():
         time.sleep(0.1)
 cli.app = work
 cli.main()"""
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode != 0
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode != 0 and done.stderr.endswith("KeyboardInterrupt\n"), done.stderr
 
 
 def test_help_does_not_import_torch():

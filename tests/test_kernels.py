@@ -33,7 +33,6 @@ def test_rotations_agree_with_scipy_and_have_a_gradient_at_no_turn():
 @pytest.mark.parametrize("shapes", [1, 5])
 @pytest.mark.parametrize("size", [0.0, 1.5])
 def test_the_two_forward_kinematics_agree(shapes, size, giraffe):
-    torch.manual_seed(0)
     bones = len(giraffe.skeleton)
     inputs = size * torch.randn(5, bones, 3), torch.randn(shapes, bones, 3), from_vectors(torch.randn(5, 3))
     inputs, pull = [value.requires_grad_() for value in inputs], torch.randn(5, bones, 3, 4)

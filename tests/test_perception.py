@@ -38,7 +38,6 @@ def iou(a, b):
 
 @pytest.mark.parametrize("architecture", ["ViT", "Dinov2", "Dinov2WithRegisters"])
 def test_saliency_and_keys_are_those_of_the_last_attention_layer(architecture, tmp_path, monkeypatch):
-    torch.manual_seed(0)
     config = getattr(transformers, f"{architecture}Config")(**TINY, initializer_range=0.3)
     getattr(transformers, f"{architecture}Model")(config).save_pretrained(tmp_path)
     image = np.random.default_rng(0).integers(256, size=(40, 56, 3), dtype=np.uint8)

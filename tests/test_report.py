@@ -1,11 +1,10 @@
-import io
 import json
 import shutil
 from dataclasses import replace
 
 import numpy as np
 import torch
-from browser import opened, until
+from browser import opened, until, until_drawn
 from conftest import ODD_NAME, judge
 from PIL import Image
 from selenium.webdriver import ActionChains
@@ -19,15 +18,6 @@ def test_the_report_works_from_disk_after_a_move(run, tmp_path):
     judge(shutil.which("chromedriver"), "chromedriver")
     moved = shutil.copytree(run.folder, tmp_path / "moved #here")
     with opened(moved / "report.html") as driver:
-
-        def view():
-            return np.array(
-                Image.open(io.BytesIO(driver.find_element("tag name", "model-viewer").screenshot_as_png)).convert(
-                    "RGB"
-                ),
-                int,
-            )
-
         assert driver.find_element("tag name", "h1").text == "<b>giraffe</b>"
         assert "broken.jpg cannot be read" in driver.find_element("id", "skipped").text
         driver.find_elements("class name", "card")[-1].click()
@@ -44,14 +34,11 @@ def test_the_report_works_from_disk_after_a_move(run, tmp_path):
 
         driver.find_element("css selector", "#clips [value=photo]").click()
         until(driver, "viewer.animationName === 'photo'")
-        before, azimuth = (
-            view(),
-            driver.execute_script("viewer.jumpCameraToGoal(); return viewer.getCameraOrbit().theta"),
-        )
-        assert (before[..., 0] > before[..., 2] + 30).mean() > 0.015
+        before = until_drawn(driver, lambda view: (view[..., 0] > view[..., 2] + 30).mean() > 0.015)
+        azimuth = driver.execute_script("viewer.jumpCameraToGoal(); return viewer.getCameraOrbit().theta")
         ActionChains(driver).drag_and_drop_by_offset(driver.find_element("tag name", "model-viewer"), 200, 0).perform()
         until(driver, f"Math.abs(viewer.getCameraOrbit().theta - {azimuth}) > 0.8")
-        assert (np.abs(view() - before).max(2) > 40).mean() > 0.01
+        until_drawn(driver, lambda view: (np.abs(view - before).max(2) > 40).mean() > 0.01)
 
         assert not driver.find_elements("css selector", "img[src=x], h1 b")
         assert not [entry for entry in driver.get_log("browser") if entry["level"] == "SEVERE"]
