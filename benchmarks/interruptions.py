@@ -1,9 +1,9 @@
-"""Stop a fit at 20 random moments, with kill -9 and Ctrl-C in turn, and compare its files with an unbroken fit's.
+"""Stop 20 fits, with kill -9 and Ctrl-C in turn, at a random moment within each twentieth of the time. Run each
+again, and compare its files with an unbroken fit's.
 
 python benchmarks/interruptions.py PHOTOS WORK [key=value ...]
 """
 
-import itertools
 import json
 import random
 import shutil
@@ -11,46 +11,53 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from common import COMMAND
 
 from artic3d.files import file_digest
 
+STOPS = 20
 photos, work, *settings = sys.argv[1:]
-chance, signals, stops = random.Random(0), itertools.cycle([signal.SIGKILL, signal.SIGINT]), 0
 
 
 def started(run):
-    """Once it has reported its first stage as done before, or has been at work for a while."""
     command = [*COMMAND, "fit", photos, "--out", run, *settings]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-    if (run / ".unfinished" / "stages.json").exists():
-        process.stderr.readline()
-    return process
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
 
 
-def contents(run):
-    return {name: file_digest(run / name) for name in json.loads((run / "run.json").read_bytes())["files"]}
+def finished(run):
+    """The fit's messages, and a digest of every file in its folder. The manifest's timings are left out."""
+    process = started(run)
+    messages = process.communicate()[1]
+    assert process.returncode == 0, messages
+    files = {str(path.relative_to(run)): file_digest(path) for path in run.rglob("*") if path.is_file()}
+    manifest = json.loads((run / "run.json").read_bytes(), object_hook=lambda entry: entry | {"seconds": None})
+    return messages, files | {"run.json": hash(json.dumps(manifest, sort_keys=True))}
 
 
-shutil.rmtree(work, ignore_errors=True)
+def stopped(run, stop, seconds):
+    """False if the fit ended first."""
+    process = started(run)
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(seconds)
+    process.send_signal(stop)
+    process.communicate()
+    return process.returncode != 0 and not (run / "report.html").exists()
+
+
+Path(work).mkdir()
 start = time.perf_counter()
-started(Path(work, "unbroken")).communicate()
-duration = time.perf_counter() - start
-for run in (Path(work, str(n)) for n in itertools.count()):
-    while True:
-        process, early = started(run), not (run / ".unfinished" / "stages.json").exists()
-        try:
-            messages = process.communicate(
-                timeout=chance.uniform(0.5 * early, 0.9 if early else 0.2) * duration if stops < 20 else None
-            )[1]
-            break
-        except subprocess.TimeoutExpired:
-            process.send_signal(next(signals))
-            stops += 1
-            print(f"stop {stops}, after:", (process.communicate()[1].splitlines() or ["-"])[-1][:70], flush=True)
-    assert process.returncode == 0 and contents(run) == contents(Path(work, "unbroken")), messages
-    print(f"{run.name}: every file is the unbroken fit's", flush=True)
-    if stops >= 20:
-        break
+_, unbroken = finished(Path(work, "unbroken"))
+duration, chance = time.perf_counter() - start, random.Random(0)
+for n in range(STOPS):
+    run, stop, moment = Path(work, str(n)), (signal.SIGKILL, signal.SIGINT)[n % 2], (n + chance.random()) / STOPS
+    while not stopped(run, stop, moment * duration):
+        shutil.rmtree(run)
+        duration *= 0.95
+    messages, files = finished(run)
+    assert files == unbroken, f"{run} differs in {set(files.items()) ^ set(unbroken.items())}"
+    kept = messages.count("done before")
+    print(f"{stop.name} at {moment:.0%}: {kept} stages kept; all {len(files)} files are the unbroken fit's", flush=True)
+    shutil.rmtree(run)
