@@ -2,8 +2,8 @@
 name: artic3d
 channels: [conda-forge]
 dependencies:
-  - python=3.11
+  - python=3.14
+  - cxx-compiler  # for xatlas, of which there is no build; the system then needs no compiler
   - pip
   - pip:
-      - torch==2.13.0
       - --editable .

@@ -1,7 +1,5 @@
 """The verbs. The command line is a thin layer over these. Each imports what it needs, as that takes seconds."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -19,7 +17,7 @@ if TYPE_CHECKING:
     from artic3d.evaluation.transfer import Carried
     from artic3d.run import Run
 
-Place = str | Path
+type Place = str | Path
 
 keep_freed_memory()
 

@@ -1,6 +1,5 @@
 """The command line: a thin layer over the API."""
 
-import atexit
 import gc
 import io
 import json
@@ -203,7 +202,6 @@ def _interrupt_again(lost: Any) -> None:
 
 def main() -> None:
     gc.set_threshold(50_000)  # importing torch makes a million objects, and none of them is garbage
-    atexit.register(gc.freeze)
     sys.unraisablehook = _interrupt_again
     logger = logging.getLogger("artic3d")
     logger.setLevel(logging.INFO)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, cast
 
@@ -187,7 +186,10 @@ class Settings:
 
 
 def presets() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(Path(str(files("artic3d.configs"))).glob("*.yaml"))}
+    """A wheel has them inside the package, and a checkout beside it."""
+    package = Path(__file__).parent
+    folder = package / "configs" if (package / "configs" / "default.yaml").exists() else package.parent / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
 def load_settings(

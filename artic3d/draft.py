@@ -84,7 +84,7 @@ class Draft(Transaction):
         self.manifest["skeleton"] = json.loads(skeleton.to_json())
         self.put(SKELETON, given.read_bytes() if given else skeleton.to_json())
 
-    def put_fit(self, fit: "Fit", name: str = "model") -> None:
+    def put_fit(self, fit: Fit, name: str = "model") -> None:
         state = prefixed("shape", fit.model.shape.state_dict()) | arrays_of(fit)
         for prefix, record in (("surface", fit.model.surface), ("poses", fit.poses), ("features", fit.features)):
             state |= prefixed(prefix, arrays_of(record))

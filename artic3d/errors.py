@@ -1,17 +1,14 @@
 """The one exception that users are meant to see."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
-
-R = TypeVar("R")
-E = TypeVar("E", bound=Exception)
+from typing import Any
 
 
 class Artic3dError(Exception):
     """A problem that the user can fix. Its message is one line that names the cause."""
 
 
-def caught(kind: type[E], work: Callable[..., R], arguments: Sequence[Any] = ()) -> R | E:
+def caught[R, E: Exception](kind: type[E], work: Callable[..., R], arguments: Sequence[Any] = ()) -> R | E:
     """The result, or the error in its place, so that one item's failure stops no other."""
     try:
         return work(*arguments)

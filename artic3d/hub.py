@@ -13,5 +13,5 @@ def from_hub(kind: Any, name: str, **options: Any) -> Any:
         raise Artic3dError(f"the model's folder {name} {'is a file' if path.exists() else 'does not exist'}")
     try:
         return kind.from_pretrained(name, local_files_only=True, **options)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return kind.from_pretrained(name, **options)

@@ -42,7 +42,7 @@ def read_observations(folder: Path) -> Observations:
     return Observations(record["ids"], crops, learned=under("learned", tensors), **arrays)
 
 
-def read_fit(path: Path, manifest: dict[str, Any]) -> "Fit":
+def read_fit(path: Path, manifest: dict[str, Any]) -> Fit:
     from artic3d.fitting.features import VertexFeatures  # slow to import, and finished animals do without
     from artic3d.fitting.fit import Fit
     from artic3d.model.animal import Model
@@ -83,7 +83,7 @@ class Run:
         return self.manifest["skipped"]
 
     @cached_property
-    def unrefined(self) -> "Run":
+    def unrefined(self) -> Run:
         """The same run, with every animal as it was before diffusion guidance refined it."""
         return Run(self.folder, refined=False)
 
@@ -152,7 +152,7 @@ class Run:
         seen = read_observations(self.folder)
         return seen[[seen.ids.index(id) for id in self.ids]]
 
-    def fit(self) -> "Fit":
+    def fit(self) -> Fit:
         """The optimiser's state, to go on from."""
         return read_fit(self.folder / "model", self.manifest)
 

@@ -6,21 +6,16 @@ The first process runs a verb as if it were alone. The others wait, and do their
 import atexit
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache, wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from artic3d.errors import Artic3dError, caught, first_line
 from artic3d.progress import track
-
-P = ParamSpec("P")
-T = TypeVar("T")
-R = TypeVar("R")
 
 MOST_THREADS = 8  # past this they only queue for Python's lock, each with a photo in memory
 PATIENCE = timedelta(days=7)  # the others wait for as long as the first process fits
@@ -28,7 +23,7 @@ PATIENCE = timedelta(days=7)  # the others wait for as long as the first process
 _state = threading.local()  # `busy` inside a verb; `leading` while the other processes wait for work
 
 
-def shared_map(step: Callable[[T], R], items: Sequence[T], description: str, threads: bool = True) -> Iterator[R]:
+def shared_map[T, R](step: Callable[[T], R], items: Sequence[T], description: str, threads: bool = True) -> Iterator[R]:
     """The results in order. The step and the items must pickle. Without `threads`, one step gets all the cores."""
     if not getattr(_state, "leading", False):
         return _map(step, items, description, threads)
@@ -43,11 +38,11 @@ def shared_map(step: Callable[[T], R], items: Sequence[T], description: str, thr
     return (shares[n % count][n // count] for n in range(len(items)))
 
 
-def _map(step: Callable[[T], R], items: Sequence[T], description: str, threads: bool) -> Iterator[R]:
+def _map[T, R](step: Callable[[T], R], items: Sequence[T], description: str, threads: bool) -> Iterator[R]:
     return threaded_map(step, items, description) if threads else map(step, track(items, description))
 
 
-def threaded_map(step: Callable[[T], R], items: Sequence[T], description: str) -> Iterator[R]:
+def threaded_map[T, R](step: Callable[[T], R], items: Sequence[T], description: str) -> Iterator[R]:
     """A thread an item keeps the cores busier than splitting each small operation, and rounds alike on any number."""
     import torch
 
@@ -57,15 +52,12 @@ def threaded_map(step: Callable[[T], R], items: Sequence[T], description: str) -
     pool = ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(1,))
     with one_thread():  # the pool has the cores, so whatever takes its results must not wait for them
         try:
-            ahead = deque(pool.submit(step, item) for item in items[: 4 * count])  # bounds the results that wait
-            for n in track(range(len(items)), description):
-                ahead.extend(pool.submit(step, item) for item in items[n + 4 * count : n + 4 * count + 1])
-                yield ahead.popleft().result()
+            yield from track(pool.map(step, items, buffersize=4 * count), description, len(items))
         finally:
             pool.shutdown(cancel_futures=True)
 
 
-def teamwork(verb: Callable[P, R]) -> Callable[P, R]:
+def teamwork[**P, R](verb: Callable[P, R]) -> Callable[P, R]:
     """Under torchrun, every process that calls the verb works on one call of it, and gets its result or its error."""
 
     @wraps(verb)

@@ -11,7 +11,7 @@ features:
   own_mean: 0.7                 # share of each animal's mean feature that is removed: its coat, not its anatomy
 
 masks:
-  crf: torch                    # or pydensecrf, which is an extra
+  crf: torch                    # or pydensecrf, which is installed separately
   size: 304                     # pixels across the crop
   clusters: 8                   # K-means part clusters
   intruders: true               # find riders, perches and covers, and take what they hide as unknown

@@ -3,8 +3,6 @@
 python team_roots.py MEETING_FILE NUMBERS...
 """
 
-import atexit
-import gc
 import math
 import os
 import sys
@@ -20,7 +18,6 @@ rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 torch.distributed.init_process_group("gloo", f"file://{meeting}", rank=rank, world_size=size)
 kept = torch.distributed.group.WORLD  # as torch's own modules keep it, when they are imported late
-atexit.register(gc.freeze)
 
 
 @workers.teamwork

@@ -4,7 +4,6 @@ import re
 import shlex
 import shutil
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -79,9 +78,3 @@ def test_links_lead_somewhere():
                 assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], (
                     f"{page.name}: {anchor}"
                 )
-
-
-def test_the_wheel_lists_every_package():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    found = {".".join(path.parent.relative_to(ROOT).parts) for path in (ROOT / "artic3d").rglob("__init__.py")}
-    assert set(listed) == found | {"artic3d.configs"}

@@ -61,5 +61,5 @@ def _turned(base: Tensor, bones: Any, actor: Performer, place: str) -> Tensor:
 def _number(value: Any) -> float | None:
     try:
         return float(value) if math.isfinite(float(value)) else None
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None

@@ -23,7 +23,7 @@ class Performer:
     ensemble: Tensor  # (N, B, 3, 3), the poses of the well-fitted photos
 
     @staticmethod
-    def of(rig: Rig, pose: Tensor, animals: list[Animal]) -> "Performer":
+    def of(rig: Rig, pose: Tensor, animals: list[Animal]) -> Performer:
         good = [animal for animal in animals if not animal.faults] or animals
         return Performer(rig, pose, torch.stack([animal.rotations for animal in good]))
 

@@ -33,7 +33,7 @@ class Annotation:
     size: tuple[int, int] | None = None
     in_percent: bool = False
 
-    def in_pixels(self, size: tuple[int, int]) -> "Annotation":
+    def in_pixels(self, size: tuple[int, int]) -> Annotation:
         if self.size and self.size != size:
             raise Artic3dError(
                 f"{self.name} was annotated at {self.size[0]} x {self.size[1]}, but it is {size[0]} x {size[1]}"

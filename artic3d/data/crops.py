@@ -22,7 +22,7 @@ class Crop:
     height: int
 
     @staticmethod
-    def around(box: Box, size: tuple[int, int], margin: float) -> "Crop":
+    def around(box: Box, size: tuple[int, int], margin: float) -> Crop:
         left, top, right, bottom = box
         side = margin * max(right - left, bottom - top)
         return Crop((left + right - side) / 2, (top + bottom - side) / 2, side, *size)
@@ -36,7 +36,7 @@ class Crop:
         padding = [(top, pixels - bottom), (left, pixels - right)] + [(0, 0)] * (inside.ndim - 2)
         return np.pad(inside, padding, mode="edge")
 
-    def regrid(self, values: Tensor, other: "Crop", size: int, padding: str = "border") -> Tensor:
+    def regrid(self, values: Tensor, other: Crop, size: int, padding: str = "border") -> Tensor:
         """(size, size, C) over another crop of the same photo, from (H, W, C) values over this one."""
         scale = other.side / self.side
         x, y = (2 * shift / self.side + scale - 1 for shift in (other.left - self.left, other.top - self.top))

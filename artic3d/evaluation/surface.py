@@ -36,11 +36,11 @@ class PhotoMesh:
     size: tuple[int, int]  # the photo's width and height
 
     @staticmethod
-    def of(animal: Animal) -> "PhotoMesh":
+    def of(animal: Animal) -> PhotoMesh:
         return PhotoMesh(animal.in_photo(), animal.rig.surface.faces, (animal.crop.width, animal.crop.height))
 
     @staticmethod
-    def read(path: Path, size: tuple[int, int]) -> "PhotoMesh":
+    def read(path: Path, size: tuple[int, int]) -> PhotoMesh:
         try:
             with np.load(path) as arrays:
                 vertices, faces = arrays["vertices"].astype(np.float32), arrays["faces"].astype(np.int64)

@@ -27,7 +27,7 @@ class VertexFeatures:
 
     @staticmethod
     @torch.no_grad()
-    def empty(model: Model, photos: int, dimensions: int) -> "VertexFeatures":
+    def empty(model: Model, photos: int, dimensions: int) -> VertexFeatures:
         rest = model.shape()
         places = model.surface.vertices(rest)[0].T
         mirror = model.surface.mirror
@@ -39,7 +39,7 @@ class VertexFeatures:
         vertices = torch.stack([left[order], mirror[left[order]]])
         return VertexFeatures(vertices, places[vertices[0]], places.new_zeros(photos, len(order), dimensions))
 
-    def estimated(self, points: Tensor, weights: Tensor, targets: Targets, photos: Tensor) -> "VertexFeatures":
+    def estimated(self, points: Tensor, weights: Tensor, targets: Targets, photos: Tensor) -> VertexFeatures:
         """From the (M, 2 P, 2) points where these photos show the vertices, with (M, 2 P) weights."""
         weights = weights * sample_crop(targets.masks[photos, :1], points, "zeros")[:, 0]
         seen = sample_crop(targets.features[photos], points) * weights[:, None]

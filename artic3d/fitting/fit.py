@@ -27,7 +27,7 @@ class Fit:
         posed = self.model.pose(self.model.shape(self.poses.photo, detail=True), self.poses)
         return posed if self.warps is None else replace(posed, rest=posed.rest + self.warps)
 
-    def of_photos(self, photos: list[int]) -> "Fit":
+    def of_photos(self, photos: list[int]) -> Fit:
         """A copy with these photos alone, in this order. Those without a view stay without."""
         shape, viewed = self.model.shape, self.poses.photo.tolist()
         shape = shape.with_photos({name: values[photos] for name, values in shape.own().items()})
@@ -40,7 +40,7 @@ class Fit:
             warps=None if self.warps is None else self.warps[rows],
         )
 
-    def to(self, device: torch.device) -> "Fit":
+    def to(self, device: torch.device) -> Fit:
         return Fit(
             Model(copy.deepcopy(self.model.shape).to(device), self.model.surface.to(device)),
             Poses(*(value.to(device) for value in vars(self.poses).values())),

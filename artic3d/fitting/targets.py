@@ -35,11 +35,11 @@ class Targets:
     def __len__(self) -> int:
         return len(self.masks)
 
-    def __getitem__(self, rows: list[int]) -> "Targets":
+    def __getitem__(self, rows: list[int]) -> Targets:
         return Targets(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @staticmethod
-    def of(seen: Observations, device: torch.device) -> "Targets":
+    def of(seen: Observations, device: torch.device) -> Targets:
         saliency = F.interpolate(seen.saliency[:, None], seen.masks.shape[-1], mode="bilinear")[:, 0].numpy()
         points = torch.stack(list(shared_map(_tokens, list(zip(seen.masks.numpy(), saliency)), "Tokens")))
         features = seen.features.permute(0, 3, 1, 2).float().contiguous()
@@ -52,7 +52,7 @@ class Targets:
         )
         return Targets(*(value.to(device) for value in values))
 
-    def knowing(self, seen: Observations) -> "Targets":
+    def knowing(self, seen: Observations) -> Targets:
         """For the same photos, of which other pixels are known."""
         masks, outside, contour = (value.to(self.masks.device) for value in _outlines(seen))
         return replace(self, masks=masks, outside=outside, contour=contour)

@@ -42,7 +42,7 @@ class Passes:
     noise: float = 0
     decode: float = 0
 
-    def seconds(self, each: "Passes") -> float:
+    def seconds(self, each: Passes) -> float:
         return self.encode * each.encode + self.noise * each.noise + self.decode * each.decode
 
 

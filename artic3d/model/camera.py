@@ -32,7 +32,7 @@ class Camera:
     scale: Tensor  # () pixels a unit, at that distance
     centre: Tensor  # (2,) the principal point, in pixels
 
-    def to(self, device: torch.device) -> "Camera":
+    def to(self, device: torch.device) -> Camera:
         return Camera(*(value.to(device) for value in vars(self).values()))
 
     def pixels(self, points: Tensor) -> Tensor:
@@ -43,15 +43,13 @@ class Camera:
         """As `pixels`, but with true depth, in pixels at the animal's own distance."""
         return torch.cat([self.pixels(points)[..., :2], (points @ self.rotation[2])[..., None] * self.scale], -1)
 
-    def into(self, crop: Crop, size: int) -> "Camera":
+    def into(self, crop: Crop, size: int) -> Camera:
         """A photo's camera, for a crop of that photo at this size."""
         zoom = size / crop.side
         return replace(self, scale=self.scale * zoom, centre=(self.centre - torch.tensor([crop.left, crop.top])) * zoom)
 
     @staticmethod
-    def framing(
-        points: Tensor, azimuth: float, elevation: float, size: tuple[int, int], fill: float = 0.88
-    ) -> "Camera":
+    def framing(points: Tensor, azimuth: float, elevation: float, size: tuple[int, int], fill: float = 0.88) -> Camera:
         """A camera that shows all of these (..., 3) points, in a picture of this width and height."""
         camera = Camera(look(torch.tensor([azimuth, elevation, 0])), torch.tensor(0.14), torch.ones(()), torch.zeros(2))
         low, high = camera.pixels(points.reshape(-1, 3))[:, :2].aminmax(dim=0)

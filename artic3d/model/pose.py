@@ -26,20 +26,20 @@ class Poses:
     def __len__(self) -> int:
         return len(self.photo)
 
-    def __getitem__(self, rows: Tensor | slice | list[int]) -> "Poses":
+    def __getitem__(self, rows: Tensor | slice | list[int]) -> Poses:
         return Poses(**{name: value.detach()[rows].clone() for name, value in vars(self).items()})
 
     @staticmethod
-    def at_rest(photo: Tensor, azimuth: Tensor, bones: int) -> "Poses":
+    def at_rest(photo: Tensor, azimuth: Tensor, bones: int) -> Poses:
         zeros = torch.zeros(len(photo), bones, 3, device=photo.device)
         angles = torch.nn.functional.pad(azimuth[:, None], (0, 2))
         return Poses(photo, angles, zeros[:, 0, 0], zeros[:, 0, :2], zeros[:, 0, 0], zeros)[:]
 
     @staticmethod
-    def join(*batches: "Poses") -> "Poses":
+    def join(*batches: Poses) -> Poses:
         return Poses(**{f.name: torch.cat([getattr(p, f.name).detach() for p in batches]) for f in fields(Poses)})
 
-    def with_swapped(self, bones: list[int], skeleton: Skeleton) -> "Poses":
+    def with_swapped(self, bones: list[int], skeleton: Skeleton) -> Poses:
         """Each of these bones bends as its twin did, and the twin as it did."""
         twins = [skeleton.twins[bone] for bone in bones]
         joints = self.joints.detach().clone()

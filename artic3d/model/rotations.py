@@ -31,5 +31,5 @@ def as_quaternions(matrices: Tensor) -> Tensor:
     return matrices.new_tensor(_rotations(matrices).as_quat()).view(*matrices.shape[:-2], 4)
 
 
-def _rotations(matrices: Tensor) -> "scipy.spatial.transform.Rotation":
+def _rotations(matrices: Tensor) -> scipy.spatial.transform.Rotation:
     return scipy.spatial.transform.Rotation.from_matrix(matrices.reshape(-1, 3, 3).double().numpy())

@@ -131,7 +131,7 @@ class Shape(nn.Module):
         """The parameters that have a row a photo."""
         return {name: values for name, values in self.named_parameters() if "own" in name}
 
-    def with_photos(self, own: dict[str, Tensor]) -> "Shape":
+    def with_photos(self, own: dict[str, Tensor]) -> Shape:
         """The same shared shape, on the CPU, for photos with these parameters of their own."""
         result = Shape(self.skeleton, len(own["own_length"]), self.subdivisions, torch.Generator())
         result.requires_grad_(False).load_state_dict(self.state_dict() | own)

@@ -40,7 +40,7 @@ class Bone:
     def length(self) -> float:
         return math.dist(self.start, self.end)
 
-    def mirrored(self) -> "Bone":
+    def mirrored(self) -> Bone:
         start, end = ((-x, y, z) for x, y, z in (self.start, self.end))
         return replace(self, name=twin(self.name), parent=self.parent and twin(self.parent), start=start, end=end)
 
@@ -55,7 +55,7 @@ class Skeleton:
     reference: str | None = None  # the id of a photo that shows about this pose
 
     @staticmethod
-    def from_half(bones: list[Bone], reference: str | None = None) -> "Skeleton":
+    def from_half(bones: list[Bone], reference: str | None = None) -> Skeleton:
         """The skeleton with these midline and left bones."""
         return Skeleton((*bones, *(bone.mirrored() for bone in bones if bone.side)), reference)
 
@@ -117,7 +117,7 @@ class Skeleton:
             limbs.append(limbs[parent] if continues else 0 if bone.role in ("body", "head") and not bone.side else i)
         return limbs
 
-    def moved(self, transforms: np.ndarray) -> "Skeleton":
+    def moved(self, transforms: np.ndarray) -> Skeleton:
         """In the symmetric pose that these (B, 3, 4) transforms give."""
         bones = []
         for bone, transform in zip(self.half, transforms):

@@ -30,14 +30,14 @@ class ShapeSpace:
     directions: dict[str, Tensor]
 
     @staticmethod
-    def of(model: Model, photos: list[int]) -> "ShapeSpace":
+    def of(model: Model, photos: list[int]) -> ShapeSpace:
         vertices = model.surface.vertices(model.shape(torch.tensor(photos), detail=True))
         own = {name: values[photos] for name, values in model.shape.own().items()}
         return ShapeSpace(
             {n: v.mean(0) for n, v in own.items()}, {n: principal_directions(v, vertices) for n, v in own.items()}
         )
 
-    def to(self, device: torch.device) -> "ShapeSpace":
+    def to(self, device: torch.device) -> ShapeSpace:
         return ShapeSpace(
             *({name: value.to(device) for name, value in part.items()} for part in (self.means, self.directions))
         )

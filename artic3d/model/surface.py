@@ -34,7 +34,7 @@ class Surface:
     def __len__(self) -> int:
         return len(self.bones)
 
-    def to(self, device: torch.device) -> "Surface":
+    def to(self, device: torch.device) -> Surface:
         return replace(self, **{field.name: getattr(self, field.name).to(device) for field in fields(self)[:-1]})
 
     @cached_property
@@ -89,7 +89,7 @@ class Surface:
         blend = self._tapping(rest.points.permute(1, 3, 0, 2).flatten(0, 1).flatten(1))
         return blend.T.contiguous().view(len(rest.points), 3, -1) + self.lift.T
 
-    def sculpted(self, strokes: Tensor) -> "Surface":
+    def sculpted(self, strokes: Tensor) -> Surface:
         """Moved by (V, 3) strokes, made smooth and symmetric. Optimising those, not vertices, keeps the mesh even."""
         for _ in range(6):
             strokes = self.neighbour_mean(strokes)

@@ -85,7 +85,10 @@ def pydensecrf_crf(images: Tensor, logits: Tensor) -> Tensor:
     try:
         from pydensecrf.densecrf import DenseCRF2D
     except ImportError as error:
-        raise Artic3dError('masks.crf=pydensecrf needs a compiler and `pip install ".[densecrf]"`') from error
+        raise Artic3dError(
+            "masks.crf=pydensecrf needs a compiler, `pip install cython setuptools`, "
+            "and then `pip install --no-build-isolation pydensecrf2`"
+        ) from error
     size, beliefs = logits.shape[-1], []
     for image, logit in zip(images.cpu().numpy(), logits.cpu().numpy()):
         crf = DenseCRF2D(size, size, 2)

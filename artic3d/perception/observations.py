@@ -39,6 +39,6 @@ class Observations:
             * ~self.strange
         )
 
-    def __getitem__(self, rows: list[int]) -> "Observations":
+    def __getitem__(self, rows: list[int]) -> Observations:
         columns: dict[str, Any] = {name: value[rows] for name, value in vars(self).items() if isinstance(value, Tensor)}
         return replace(self, ids=[self.ids[n] for n in rows], crops=[self.crops[n] for n in rows], **columns)

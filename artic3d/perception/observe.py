@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 import torch
@@ -26,8 +26,6 @@ from artic3d.perception.strangers import find_intruders, find_strangers, without
 from artic3d.progress import log
 from artic3d.workers import shared_map
 
-T = TypeVar("T")
-
 FEWEST_PHOTOS = 3
 SMALLEST_MASK = 0.005  # of the crop
 SEARCH_MARGIN, FINAL_MARGIN = 1.12, 1.2
@@ -44,7 +42,7 @@ def observe(
     fewest, learned = (1, dict(learned)) if learned else (FEWEST_PHOTOS, {})
     skipped: dict[str, str] = {}
 
-    def surviving(step: Callable[..., T], inputs: dict[Photo, tuple], description: str) -> dict[Photo, T]:
+    def surviving[T](step: Callable[..., T], inputs: dict[Photo, tuple], description: str) -> dict[Photo, T]:
         found = {}
         rows = [(photo, *rest) for photo, rest in inputs.items()]
         for result, photo in zip(shared_map(partial(caught, Artic3dError, step), rows, description), inputs):

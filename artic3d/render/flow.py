@@ -23,7 +23,7 @@ class Flow:
             0, 2, 3, 1
         )
 
-    def shrunk(self, size: int) -> "Flow":
+    def shrunk(self, size: int) -> Flow:
         """For a latent grid. A cell that is partly hidden counts for little."""
         offsets, valid = (
             F.adaptive_avg_pool2d(v.permute(0, 3, 1, 2), size).permute(0, 2, 3, 1) for v in (self.offsets, self.valid)
@@ -31,7 +31,7 @@ class Flow:
         return Flow(offsets, valid**4)
 
     @staticmethod
-    def join(flows: list["Flow"]) -> "Flow":
+    def join(flows: list[Flow]) -> Flow:
         return Flow(torch.cat([flow.offsets for flow in flows]), torch.cat([flow.valid for flow in flows]))
 
 

@@ -21,7 +21,7 @@ class Raster:
     @staticmethod
     def of(
         vertices: Tensor, faces: Tensor, height: int, width: int | None = None, capacity: int | None = None
-    ) -> "Raster":
+    ) -> Raster:
         return Raster(vertices, faces, rasterize(vertices, faces, height, width or height, capacity))
 
     def mask(self) -> Tensor:

@@ -25,7 +25,7 @@ class View:
     trust: Tensor  # (V,) from 0 to 1
     tone: Tensor  # (V, 3) the blurred colour there
 
-    def mirrored(self, twins: Tensor) -> "View":
+    def mirrored(self, twins: Tensor) -> View:
         return replace(self, places=self.places[twins], trust=self.trust[twins], tone=self.tone[twins])
 
 

@@ -1,12 +1,10 @@
 // Prints, as JSON, the Khronos validator's errors and warnings for each GLB named on the command line.
-const fs = require("fs");
-const validator = require("gltf-validator");
+import { readFile } from "node:fs/promises";
+import validator from "gltf-validator";
 
-(async () => {
-  const found = {};
-  for (const path of process.argv.slice(2)) {
-    const report = await validator.validateBytes(new Uint8Array(fs.readFileSync(path)));
-    found[path] = report.issues.messages.filter(message => message.severity <= 1);
-  }
-  console.log(JSON.stringify(found));
-})();
+const found = {};
+for (const path of process.argv.slice(2)) {
+  const report = await validator.validateBytes(new Uint8Array(await readFile(path)));
+  found[path] = report.issues.messages.filter(message => message.severity <= 1);
+}
+console.log(JSON.stringify(found));

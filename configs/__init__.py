@@ -1,1 +1,0 @@
-"""The presets, shipped inside the wheel as `artic3d.configs`."""
