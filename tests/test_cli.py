@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -97,7 +98,7 @@ def test_the_demo_command(tmp_path):
     done = subprocess.run(
         [sys.executable, "-m", "artic3d", "demo", "--photos", "3", *BRIEF], capture_output=True, text=True, cwd=tmp_path
     )
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0 and not re.search("(?i)warning|deprecat|leak", done.stderr), done.stderr
     assert (tmp_path / done.stdout.strip()).read_text().count('class="card') == 3
 
 

@@ -63,6 +63,6 @@ def test_the_wheel_and_a_bare_checkout_each_find_the_presets(tmp_path, monkeypat
         assert found.decode().strip() == " ".join(str(expected / f"{name}.yaml") for name in presets())
 
 
-def test_a_deprecation_that_is_blamed_on_our_code_is_an_error():
+def test_a_deprecation_is_an_error():
     with pytest.raises(DeprecationWarning):
         warnings.warn_explicit("old", DeprecationWarning, "crops.py", 1, "artic3d.data.crops")

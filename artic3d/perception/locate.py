@@ -62,8 +62,8 @@ def learn_probe(embeddings: list[Embedding], seed: int) -> dict[str, Tensor]:
     animal &= (at_sides < 1) | (attention >= np.median(attention[animal] if animal.any() else 0))
     if animal.all() or not animal.any():
         raise Artic3dError("nothing stands out from the background in these photos")
-    # C makes the logits' scale the same for any number of photos.
-    classifier = LogisticRegression(C=15_000 / len(tokens), max_iter=300).fit(tokens, animal[cluster])
+    # A penalty in proportion to the tokens makes the logits' scale the same for any number of photos.
+    classifier = LogisticRegression(alpha=len(tokens) / 15_000, max_iter=300).fit(tokens, animal[cluster])
     return {
         "probe_weight": torch.tensor(classifier.coef_[0]).float(),
         "probe_bias": torch.tensor(classifier.intercept_).float(),

@@ -145,7 +145,9 @@ def _learn_foreign(tokens: list[Tensor], supports: list[np.ndarray]) -> dict[str
     inputs, foreign = F.normalize(torch.cat(rows).float(), dim=1).numpy(), np.concatenate(labels)
     if foreign.sum() < 20:
         return {}
-    linear = LogisticRegression(C=30_000 / len(inputs), class_weight={0: 1, 1: 3}, max_iter=200).fit(inputs, foreign)
+    linear = LogisticRegression(alpha=len(inputs) / 30_000, class_weight={0: 1, 1: 3}, max_iter=200).fit(
+        inputs, foreign
+    )
     return {
         "foreign_weight": torch.tensor(linear.coef_[0]).float(),
         "foreign_bias": torch.tensor(linear.intercept_).float(),
