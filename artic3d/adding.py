@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from artic3d.config import Settings
-from artic3d.data.photos import Photo, as_photos, check_limits, find_images
+from artic3d.data.photos import Photo, as_photos, check_limits, described, find_images
 from artic3d.devices import choose_device
 from artic3d.draft import Draft, arrays_of
 from artic3d.errors import Artic3dError
@@ -79,7 +79,10 @@ def _new_photos(run: Run, paths: list[Path]) -> list[Photo]:
     for path in paths:
         if not path.exists():
             raise Artic3dError(f"{path} does not exist")
-        folder, images = (path, find_images(path)) if path.is_dir() else (path.parent, [Path(path.name)])
+        folder = path if path.is_dir() else path.parent
+        images, others = find_images(path) if path.is_dir() else ([Path(path.name)], {})
+        if others:
+            log.warning("passed over: %s", described(others))
         check_limits(folder, images)
         for photo in as_photos(folder, images):
             if (content := file_digest(photo.path)) in known:

@@ -207,21 +207,23 @@ def evaluate(
     from artic3d.evaluation.keypoints import PROTOCOLS
     from artic3d.report.evaluation import add_to_report, transfers
 
-    files, folder = as_paths(annotations), Path(photos) if photos else None
+    files, folder, species = as_paths(annotations), Path(photos) if photos else None, None
     if files[0].suffix.lower() in (".yaml", ".yml"):
         described = describe(files[0])
         if "annotations" not in described:
             raise Artic3dError(f"{files[0]} names no `annotations`")
         files, protocol = described["annotations"], protocol or described.get("protocol")
+        species = described.get("name")
     if (protocol := protocol or "box") not in PROTOCOLS:
         raise Artic3dError(f"the protocol is one of {', '.join(PROTOCOLS)}, not {protocol}")
     truths = Path(scans) if scans else None
     if isinstance(source, str | Path) and not (Path(source) / RUN_MARKER).exists():
         beside = files[0].with_name("photos")
-        entries, seen = scores.entries_of_meshes(Path(source), files, folder or (beside if beside.is_dir() else None))
+        folder = folder or (beside if beside.is_dir() else None)
+        entries, seen = scores.entries_of_meshes(Path(source), files, folder, species, protocol)
         return scores.score(entries, seen, protocol, truths)[0]
     run = open_run(source)
-    entries = scores.entries_of_run(run, files)
+    entries = scores.entries_of_run(run, files, species or run.manifest["name"], protocol)
     result, truth, carried = scores.score(entries, run.observations, protocol, truths)
     try:
         add_to_report(run, result, transfers(run, [entry.id for entry in entries], truth, carried) if truth else None)

@@ -6,15 +6,19 @@ import re
 import uuid
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from PIL import Image
-from torch import Tensor
+from PIL import Image, PngImagePlugin
 
 from artic3d.errors import Artic3dError
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 PARTIAL = ".partial-"
 SIGNATURE = "Written by artic3d"  # stands in every exported file
+SEAL = re.compile(rb"artic3d [0-9a-f]{10}")  # and takes its place outside a run
+OF_A_RUN = b" for a run"  # follows it in a picture that must never be taken for a photo
 
 
 def digest(content: bytes) -> str:
@@ -57,7 +61,7 @@ def write_export(path: Path, content: bytes) -> Path:
 def check_ours(path: Path) -> None:
     if path.exists():
         content = path.read_bytes()
-        unsealed = re.sub(rb"artic3d [0-9a-f]{10}", SIGNATURE.encode(), content, count=1)
+        unsealed = SEAL.sub(SIGNATURE.encode(), content, count=1)
         if unsealed == content or _sealed(unsealed) != content:
             raise Artic3dError(f"{path} was not written by artic3d, or was changed; move it, or choose another --out")
 
@@ -67,10 +71,11 @@ def _sealed(content: bytes) -> bytes:
     return content.replace(SIGNATURE.encode(), f"artic3d {digest(content)[:10]}".encode(), 1)
 
 
-def encode(image: Tensor, format: str = "JPEG", quality: int = 92) -> bytes:
+def encode(image: Tensor, format: str = "JPEG", quality: int = 92, as_photo: bool = False) -> bytes:
     """An 8-bit (H, W, 3) or (H, W) image as a file, with no metadata but our signature."""
-    options: dict[str, Any] = (
-        {"quality": quality, "subsampling": 0, "comment": SIGNATURE} if format == "JPEG" else {"compress_level": 3}
-    )
+    comment = SIGNATURE + OF_A_RUN.decode() * (not as_photo)
+    (text := PngImagePlugin.PngInfo()).add_text("comment", comment)
+    options: dict[str, Any] = {"quality": quality, "subsampling": 0, "comment": comment}
+    options = options if format == "JPEG" else {"compress_level": 3, "pnginfo": text}
     Image.fromarray(image.numpy()).save(buffer := io.BytesIO(), format, **options)
     return buffer.getvalue()

@@ -43,7 +43,8 @@ def fit_ensemble(ensemble: Ensemble, settings: Settings, out: Path, overwrite: b
         if not overwrite:
             draft.check_replaceable(digests, ensemble.skeleton_file, refining=bool(job.plan.refiner))
         draft.manifest |= {"title": ensemble.title, "name": ensemble.name, "settings": as_stored(settings)}
-        draft.manifest |= {"copies": ensemble.copies, "edited_skeleton": draft.is_own_skeleton(ensemble.skeleton_file)}
+        draft.manifest |= {"copies": ensemble.copies, "passed_over": ensemble.passed_over}
+        draft.manifest |= {"edited_skeleton": draft.is_own_skeleton(ensemble.skeleton_file)}
         for stage in job.stages():
             draft.stage(*stage)
         if job.plan.left_out:
@@ -68,7 +69,10 @@ class _Job:
             return [fit["schedule"][name] for name in names]
 
         seeing = [
-            [(p.id, p.name, self.digests[p.id], p.box, p.mask and file_digest(p.mask)) for p in photos],
+            [
+                (p.id, p.name, self.digests[p.id], p.box, p.mask and [file_digest(p.mask.path), p.mask.animal])
+                for p in photos
+            ],
             [given["seed"], given["features"], given["masks"], _model(given["features"]["model"])],
             self.plan.enhancer and [prior, guidance["enhancement"]],
         ]
@@ -87,7 +91,11 @@ class _Job:
         if self.plan.refiner:
             refine = partial(refine_into, self.draft, range(len(self.photos)), self.plan.refiner, self.settings)
             yield "refinement", [prior, guidance["novel_view"]], refine
-        yield "report and models", [ensemble.title, ensemble.copies, given], partial(put_report, self.draft)
+        yield (
+            "report and models",
+            [ensemble.title, ensemble.copies, ensemble.passed_over, given],
+            partial(put_report, self.draft),
+        )
 
     def masks(self) -> None:
         seen, skipped = observe(self.ensemble.photos, self.settings)

@@ -13,7 +13,8 @@ from torch import Tensor
 
 from artic3d.data.crops import Crop
 from artic3d.data.images import read_image
-from artic3d.data.photos import RUN_MARKER, folded
+from artic3d.data.names import folded
+from artic3d.data.photos import RUN_MARKER
 from artic3d.errors import Artic3dError, first_line
 from artic3d.files import code_digest, digest
 from artic3d.model.camera import Camera

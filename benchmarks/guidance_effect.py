@@ -22,7 +22,7 @@ import artic3d
 from artic3d.animation.motions import MOTIONS, Performer
 from artic3d.animation.video import Stage
 from artic3d.config import VideoSettings, load_settings
-from artic3d.data.annotations import Annotation
+from artic3d.data.annotation import Annotation
 from artic3d.data.crops import Crop, box_of
 from artic3d.data.photos import find_photos
 from artic3d.evaluation.scans import Scan, errors_3d
@@ -70,7 +70,7 @@ def enhancement(name, work, prior, settings):
         window[side] = round(box[side] + CUT * (box[(side + 2) % 4] - box[side]))
         write(
             work / f"{name}-cut" / f"{n}.jpg",
-            encode(as_bytes(shot.image[window[1] : window[3], window[0] : window[2]])),
+            encode(as_bytes(shot.image[window[1] : window[3], window[0] : window[2]]), as_photo=True),
         )
         windows.append(window)
     photos = find_photos(work / f"{name}-cut")
@@ -98,8 +98,8 @@ def refinement(name, work, prior, settings):
     rig, truths = subject(name, work)
     if not (work / name / "report.html").exists():
         for n, shot in enumerate(truths):
-            write(work / f"{name}-photos" / f"{n}.jpg", encode(as_bytes(shot.image)))
-            write(work / f"{name}-masks" / f"{n}.png", encode(as_bytes(shot.mask.float()), "PNG"))
+            write(work / f"{name}-photos" / f"{n}.jpg", encode(as_bytes(shot.image), as_photo=True))
+            write(work / f"{name}-masks" / f"{n}.png", encode(as_bytes(shot.mask.float()), "PNG", as_photo=True))
         # With true masks, what is left to improve is what the photos do not show.
         artic3d.fit(work / f"{name}-photos", work / name, masks=work / f"{name}-masks", config="fast", settings=FIT)
     run, options = artic3d.open_run(work / name), settings.guidance.novel_view

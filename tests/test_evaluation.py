@@ -15,7 +15,8 @@ from scipy.io import savemat
 
 import artic3d
 from artic3d import Artic3dError
-from artic3d.data.annotations import Annotation, read_annotations
+from artic3d.data.annotation import Annotation
+from artic3d.data.annotations import read_annotations
 from artic3d.data.crops import Crop
 from artic3d.data.ensemble import load_ensemble
 from artic3d.evaluation.scans import Nearest, bite_distances
@@ -162,7 +163,7 @@ def test_animal_pose_has_corners_for_boxes(tmp_path):
         )
     )
     assert read_annotations([tmp_path / "k.json"]) == {
-        "a.jpg": Annotation("a.jpg", {"eye": (12, 22)}, (10, 20, 50, 60))
+        "a.jpg": Annotation("a.jpg", {"eye": (12, 22)}, (10, 20, 50, 60), kind="cow")
     }
 
 

@@ -22,7 +22,7 @@ from artic3d.config import load_settings
 from artic3d.data import images
 from artic3d.data.annotations import read_annotations
 from artic3d.data.ensemble import load_ensemble
-from artic3d.data.hints import given_mask
+from artic3d.data.masks import given_mask
 from artic3d.data.images import read_rgb, upright_size
 from artic3d.data.photos import Photo, find_photos
 from artic3d.model.skeleton import read_skeleton
@@ -77,7 +77,7 @@ def test_deep_greys(kind, white, suffix, tmp_path):
 
 @pytest.mark.parametrize("suffix", [".png", ".webp", ".avif", ".tif", ".heic"])
 def test_a_cut_outs_alpha_is_its_mask(suffix, tmp_path):
-    inside = (x - 40) ** 2 + (y - 30) ** 2 < 400
+    inside = ((x - 40) ** 2 + (y - 30) ** 2 < 400) & ((abs(x - 40) > 6) | (y < 34))  # on two legs
     Image.merge("RGBA", [*PICTURE.split(), Image.fromarray(inside).convert("L")]).save(path := tmp_path / f"a{suffix}")
     assert difference(given_mask(Photo("a", path, "a")), 255 * inside) < 1
     assert difference(np.asarray(read_rgb(path))[~inside], 128) < 2

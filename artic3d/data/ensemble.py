@@ -6,15 +6,16 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from artic3d.data.hints import check_hints, with_boxes, with_masks
+from artic3d.data.hints import check_box, with_boxes, with_masks
+from artic3d.data.names import folded, listed
 from artic3d.data.photos import (
     FACINGS,
     Photo,
     as_photos,
     check_limits,
+    described,
     find_copies,
     find_images,
-    folded,
     name_of,
     named,
     parse_box,
@@ -41,6 +42,7 @@ class Ensemble:
     photos: list[Photo]
     left_out: list[Photo]
     copies: dict[str, str]  # the name of each file that repeats a photo, and that photo's
+    passed_over: dict[str, str]  # what each other thing in the folder is, by its name
     skeleton: Skeleton | None = None
     skeleton_file: Path | None = None
     reference: str | None = None  # a photo's id
@@ -79,10 +81,10 @@ def _only(photos: list[Path], choice: str | list[str], source: Path) -> list[Pat
             lines = (source.parent / choice).read_text("utf-8-sig").splitlines()
         except (OSError, UnicodeError) as error:
             raise Artic3dError(f"{source}: only: {choice}: {getattr(error, 'strerror', None) or error}") from error
-        listed = {folded(line.strip().replace("\\", "/")).removeprefix("./") for line in lines if line.strip()}
+        wanted = {folded(line.strip().replace("\\", "/")).removeprefix("./") for line in lines if line.strip()}
         names = {p: {folded(n) for n in (p.as_posix(), p.with_suffix("").as_posix(), p.name, p.stem)} for p in photos}
-        kept = [photo for photo in photos if names[photo] & listed]
-        if missing := listed.difference(*names.values()):
+        kept = [photo for photo in photos if names[photo] & wanted]
+        if missing := wanted.difference(*names.values()):
             log.warning("%s lists photos that are not there: %s", choice, ", ".join(sorted(missing)))
     else:
         kept = [
@@ -104,9 +106,13 @@ def load_ensemble(source: Path, **options: Any) -> Ensemble:
     """Options that are not None take the place of the YAML's keys."""
     entries = describe(source) | {key: value for key, value in options.items() if value is not None}
     home, masks = entries["photos"], Path(entries["masks"]) if "masks" in entries else None
-    if masks and masks.resolve() == home.resolve():
-        raise Artic3dError(f"the masks need a folder of their own, not {masks}")
-    paths = find_images(home, without=masks if masks and home.resolve() in masks.resolve().parents else None)
+    paths, others = find_images(home, without=masks)
+    hints = [
+        Path(path).resolve() for path in [source, *as_paths(entries.get("boxes", [])), *entries.get("annotations", [])]
+    ]
+    others = {} if "only" in entries else {n: what for n, what in others.items() if (home / n).resolve() not in hints}
+    if others:
+        log.warning("passed over: %s", described(others))
     paths = _only(paths, entries["only"], source) if "only" in entries else paths
     check_limits(home, paths)
     if copies := find_copies(home, paths):
@@ -123,20 +129,24 @@ def load_ensemble(source: Path, **options: Any) -> Ensemble:
     left_out = [photo for photo in photos if corrected[photo.id] is None]
     photos = [photo for photo in corrected.values() if photo]
     for photo in photos:
-        check_hints(photo)
+        check_box(photo)
     for key, hint in (("masks", "mask"), ("boxes", "box")):
         if key in entries and (missing := [photo.name for photo in photos if getattr(photo, hint) is None]):
-            log.warning("no %s was given for %s", hint, ", ".join(missing))
+            log.warning("no %s was given for %s", hint, listed(missing, 100))
 
     file = Path(entries["skeleton"]) if "skeleton" in entries else None
     reference = named(photos, str(entries["reference"])).id if "reference" in entries else None
     skeleton = read_skeleton(file) if file else None
-    return Ensemble(title_of(source, entries), entries.get("name"), photos, left_out, copies, skeleton, file, reference)
+    title = title_of(source, entries)
+    return Ensemble(title, entries.get("name"), photos, left_out, copies, others, skeleton, file, reference)
 
 
 def _hinted(photos: list[Photo], entries: dict[str, Any]) -> list[Photo]:
-    photos = with_masks(photos, Path(entries["masks"])) if "masks" in entries else photos
-    return with_boxes(photos, as_paths(entries["boxes"]), entries.get("name")) if "boxes" in entries else photos
+    name = entries.get("name")
+    photos = with_masks(photos, Path(entries["masks"]), name) if "masks" in entries else photos
+    if "boxes" not in entries:
+        return photos
+    return with_boxes(photos, as_paths(entries["boxes"]), name, entries.get("protocol"))
 
 
 def _unwanted(copies: dict[str, str], photos: list[Photo], entries: dict[str, Any]) -> dict[str, str]:

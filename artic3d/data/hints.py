@@ -3,85 +3,59 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
+from artic3d.data.images import upright_size
+from artic3d.data.names import listed, match_names
+from artic3d.data.photos import Photo, find_images, name_of
+from artic3d.errors import Artic3dError, caught
+from artic3d.progress import log
 
-from artic3d.data.images import opened, read_image, upright_size
-from artic3d.data.photos import Photo, find_images, folded
-from artic3d.errors import Artic3dError
+LASSIE_MARGIN = 1.5  # of the keypoints' box
 
 
-def with_boxes(photos: list[Photo], paths: list[Path], species: str | None) -> list[Photo]:
+def with_boxes(photos: list[Photo], paths: list[Path], species: str | None, protocol: str | None) -> list[Photo]:
     """Give photos their boxes from annotation files. Where those hold only keypoints, the box is the papers' crop."""
-    from artic3d.data.annotations import read_annotations  # these import torch and SciPy, and the limits come first
+    from artic3d.data.annotations import annotations_of, on_photos  # these import torch, and the limits come first
     from artic3d.data.crops import Crop
 
-    notes = read_annotations(paths, {photo.path.stem for photo in photos}, species)
-    found = match_names(photos, list(notes), f"box in {', '.join(map(str, paths))}")
-
-    def boxed(photo: Photo) -> Photo:
-        try:
-            size = upright_size(photo.path)
-        except Artic3dError:
-            return photo  # perception names it and skips it
-        note = notes[found[photo]].in_pixels(size)
-        if note.box or len(note.keypoints) < 2:
-            return replace(photo, box=note.box)
-        crop = Crop.around(note.keypoint_box(), size, 1.5)
-        return replace(photo, box=(crop.left, crop.top, crop.left + crop.side, crop.top + crop.side))
-
-    return [boxed(photo) if photo in found else photo for photo in photos]
+    notes = annotations_of(photos, paths, species, protocol, "box")
+    usable = {photo: replace(note, outline=None) for photo, note in notes.items() if _is_readable(photo)}
+    boxes = {}
+    for photo, note in on_photos(usable).items():
+        if note.box:
+            boxes[photo] = note.box
+        elif len(note.keypoints) > 1 and note.size:
+            crop = Crop.around(note.keypoint_box(), note.size, LASSIE_MARGIN)
+            boxes[photo] = crop.left, crop.top, crop.left + crop.side, crop.top + crop.side
+    if usable and not boxes:
+        raise Artic3dError(f"{listed(list(map(str, paths)))} gives no photo a box")
+    return [replace(photo, box=boxes.get(photo)) for photo in photos]
 
 
-def with_masks(photos: list[Photo], folder: Path) -> list[Photo]:
+def with_masks(photos: list[Photo], folder: Path, species: str | None) -> list[Photo]:
     """Give photos the masks of the same name, in any image format."""
-    found = match_names(photos, [path.as_posix() for path in find_images(folder)], f"mask in {folder}")
-    return [replace(photo, mask=folder / found[photo]) if photo in found else photo for photo in photos]
+    from artic3d.data.masks import read_masks
 
-
-def match_names(photos: list[Photo], names: list[str], what: str) -> dict[Photo, str]:
-    """Pair photos with file names from elsewhere: by path, else by a file name or stem that leaves no doubt."""
-    found: dict[Photo, str] = {}
-    keys = (str, lambda name: name.rpartition(".")[0], lambda name: Path(name).name, lambda name: Path(name).stem)
-    for key in keys:
-        groups: dict[str, tuple[list[Photo], list[str]]] = {}
-        for photo in photos:
-            groups.setdefault(folded(key(photo.name)), ([], []))[0].append(photo)
-        for name in names:
-            groups.setdefault(folded(key(name)), ([], []))[1].append(name)
-        found = {ours[0]: theirs[0] for ours, theirs in groups.values() if len(ours) == len(theirs) == 1} | found
+    own = {photo.path.resolve() for photo in photos}
+    files = {name_of(p): folder / p for p in find_images(folder, masks=True)[0] if (folder / p).resolve() not in own}
+    found = match_names([photo.name for photo in photos], list(files))
     if not found:
-        raise Artic3dError(f"no {what} has the name of any photo")
-    return found
+        raise Artic3dError(f"no mask in {folder} has the name of any photo")
+    if len(found) < len(photos) and (spare := [name for name in files if name not in found.values()]):
+        log.warning("no photo has the name of these masks: %s", listed(spare))
+    masks = read_masks({p: files[found[p.name]] for p in photos if p.name in found and _is_readable(p)}, species)
+    return [replace(photo, mask=masks.get(photo)) for photo in photos]
 
 
-def check_hints(photo: Photo) -> None:
-    """Refuse hints that cannot belong to the photo, before any long work."""
-    try:
+def check_box(photo: Photo) -> None:
+    """Refuse a box that cannot belong to the photo, before any long work."""
+    if photo.box and _is_readable(photo):
         width, height = upright_size(photo.path)
-    except Artic3dError:
-        return  # perception names it and skips it
-    if photo.box and (photo.box[0] >= width or photo.box[1] >= height or min(photo.box[2:]) <= 0):
-        raise Artic3dError(f"the box of {photo.name} lies outside its {width} x {height} pixels")
-    if photo.mask:
-        across, down = upright_size(photo.mask)
-        if abs(across / down * height / width - 1) > 0.02:
-            raise Artic3dError(f"mask {photo.mask} is {across} x {down}, but its photo is {width} x {height}")
-        given_mask(photo)
+        if photo.box[0] >= width or photo.box[1] >= height or min(photo.box[2:]) <= 0:
+            raise Artic3dError(f"the box of {photo.name} lies outside its {width} x {height} pixels")
+        if max(photo.box[2] - photo.box[0], photo.box[3] - photo.box[1]) <= 1:
+            raise Artic3dError(f"the box of {photo.name} is in fractions of the photo; give it in pixels")
 
 
-def given_mask(photo: Photo) -> Image.Image | None:
-    """The user's mask, or the alpha of a cut-out: 255 on the animal, 0 elsewhere."""
-    with opened(photo.mask or photo.path) as header:
-        if photo.mask is None and not header.has_transparency_data:
-            return None
-    image = read_image(photo.mask or photo.path)
-    alpha = np.asarray(image.convert("RGBA").getchannel("A")) > 127 if image.has_transparency_data else None
-    if alpha is not None and 0 < alpha.mean() < 0.9:
-        return Image.fromarray(alpha).convert("L")
-    if photo.mask is None:
-        return None
-    values = np.atleast_3d(np.asarray(image if image.mode in ("I", "I;16", "F") else image.convert("RGB"))).max(2)
-    if not values.any():
-        raise Artic3dError(f"mask {photo.mask} is empty")
-    return Image.fromarray(values > values.max() / 2).convert("L")
+def _is_readable(photo: Photo) -> bool:
+    """Perception names a photo that is not, and skips it."""
+    return not isinstance(caught(Artic3dError, upright_size, [photo.path]), Artic3dError)

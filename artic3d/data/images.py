@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
@@ -25,6 +26,26 @@ Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, 
 
 class Unreadable(Artic3dError):
     """Such a photo is skipped. One past the limit is not: it only needs to be saved smaller."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What makes a photo's stored pixels upright."""
+
+    orientation: int  # EXIF's number
+
+    @property
+    def method(self) -> Image.Transpose | None:
+        return TURNS.get(self.orientation)
+
+    @property
+    def swaps_sides(self) -> bool:
+        return self.orientation in (5, 6, 7, 8)
+
+    def moved(self, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        """(K, 2) upright points from those in stored pixels of this size."""
+        points = np.where([self.orientation in (2, 3, 7, 8), self.orientation in (3, 4, 6, 7)], size - points, points)
+        return points[:, ::-1] if self.swaps_sides else points
 
 
 def legible(name: str) -> str:
@@ -48,6 +69,14 @@ def opened(path: Path) -> Iterator[Image.Image]:
         raise Unreadable(legible(f"{path.name} cannot be read: {cause}")) from error
 
 
+def comment_of(path: Path) -> bytes:
+    """Where a picture of ours says so: in its header or, in a GIF, after its last frame."""
+    with suppress(Artic3dError), warnings.catch_warnings(action="ignore"), opened(path) as image:
+        comment = path.read_bytes()[-64:] if image.format == "GIF" else image.info.get("comment", b"")
+        return comment.encode() if isinstance(comment, str) else comment
+    return b""
+
+
 def check_size(path: Path) -> None:
     with suppress(Unreadable), warnings.catch_warnings(action="ignore"), opened(path):
         pass
@@ -57,14 +86,19 @@ def read_image(path: Path, shrink: float = 1.0) -> Image.Image:
     """The upright image, decoded at no less than `1 / shrink` of its size."""
     with opened(path) as image:
         image.draft(None, (math.ceil(image.width / shrink), math.ceil(image.height / shrink)))
-        turn = TURNS.get(_orientation(image))
+        turn = _turn(image).method
         image.load()
         return image if turn is None else image.transpose(turn)
 
 
-def _orientation(image: Image.Image) -> int:
+def upright_turn(path: Path) -> Turn:
+    with opened(path) as image:
+        return _turn(image)
+
+
+def _turn(image: Image.Image) -> Turn:
     """From the header alone: a PNG's own method would decode it. Pillow turns a TIFF by itself."""
-    return 1 if image.format == "TIFF" else Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+    return Turn(1 if image.format == "TIFF" else Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
 
 
 def read_rgb(path: Path, shrink: float = 1.0) -> Image.Image:
@@ -115,8 +149,7 @@ def _as_srgb(image: Image.Image, side: float) -> Image.Image:
 def upright_size(path: Path) -> tuple[int, int]:
     """Width and height of the upright photo, from its header."""
     with opened(path) as image:
-        turned = _orientation(image) in (5, 6, 7, 8)
-        width, height = image.size[::-1] if turned else image.size
+        width, height = image.size[::-1] if _turn(image).swaps_sides else image.size
     if min(width, height) < SMALLEST_SIDE:
         raise Artic3dError(f"{legible(path.name)} is only {width} x {height} pixels")
     return width, height

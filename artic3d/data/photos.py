@@ -3,8 +3,8 @@
 import filecmp
 import hashlib
 import math
+import mimetypes
 import re
-import unicodedata
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,17 +12,32 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from artic3d.data.images import check_size, legible
-from artic3d.errors import Artic3dError
+from PIL import Image
 
-SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp"}
+from artic3d.data.images import check_size, comment_of, legible
+from artic3d.data.names import SUFFIXES, folded, listed, masks_among
+from artic3d.errors import Artic3dError
+from artic3d.files import OF_A_RUN, SEAL
+
 RUN_MARKER = "run.json"
+RUN_SIGNS = ("observations.safetensors", "animals.safetensors", ".unfinished")  # other tools write a run.json too
+LITTER = ("thumbs.db", "desktop.ini", "@eadir", "__macosx")  # and whatever starts with a dot
 MOST_PHOTOS = 2000
 LONGEST_ID = 230  # bytes, of the 255 that file systems allow
 FACINGS = {"left": -math.pi / 2, "right": math.pi / 2, "front": 0.0, "back": math.pi}  # as azimuths
 
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom, in pixels of the upright photo
+
+
+@dataclass(frozen=True)
+class Mask:
+    """A mask's file, and how to read it."""
+
+    path: Path
+    turn: Image.Transpose | None = None  # to lie as the upright photo does
+    animal: int = 255  # its label
+    rims: tuple[int, ...] = ()  # the labels of bands along outlines
 
 
 @dataclass(frozen=True)
@@ -33,7 +48,7 @@ class Photo:
     path: Path
     name: str  # its path inside the photo folder
     box: Box | None = None
-    mask: Path | None = None
+    mask: Mask | None = None
     facing: str | None = None
     swap_legs: tuple[str, ...] = ()  # the starts of the legs' names
 
@@ -49,22 +64,65 @@ def parse_box(values: Any, place: str) -> Box:
     return x, y, x + width, y + height
 
 
-def find_images(folder: Path, without: Path | None = None) -> list[Path]:
-    """Every image under the folder, relative to it, but for hidden files and the pictures that artic3d wrote."""
+def is_run(folder: Path) -> bool:
+    return any((folder / sign).exists() for sign in RUN_SIGNS)
+
+
+def find_images(folder: Path, without: Path | None = None, masks: bool = False) -> tuple[list[Path], dict[str, str]]:
+    """Every photo under the folder, relative to it; and what each other thing there is, by its name.
+
+    `without` is the folder of the photos' masks. With `masks`, those are what is looked for.
+    """
     if not folder.is_dir():
         raise Artic3dError(f"{folder} is not a folder of photos" if folder.exists() else f"{folder} does not exist")
-    runs = {marker.parent for marker in folder.glob(f"*/**/{RUN_MARKER}")}
-    runs |= {folder / without.resolve().relative_to(folder.resolve())} if without else set()
-    paths = sorted(
-        path.relative_to(folder)
-        for path in folder.rglob("*")
-        if path.suffix.lower() in SUFFIXES and path.is_file() and runs.isdisjoint(path.parents)
-    )
-    textures = {path.relative_to(folder).with_suffix(".texture.jpg") for path in folder.rglob("*.mtl")}
-    paths = [p for p in paths if p not in textures and not any(part.startswith((".", "@eaDir")) for part in p.parts)]
-    if not paths:
-        raise Artic3dError(f"{folder} holds no photos ({', '.join(sorted(SUFFIXES))})")
-    return paths
+    if is_run(folder):
+        raise Artic3dError(f"{folder} is a run, not a folder of photos")
+    paths, others = [], {}
+
+    def sort(path: Path) -> bool:
+        """Whether to look inside."""
+        if path.name.startswith(".") or folded(path.name) in LITTER:
+            return False
+        if what := _other_than_photo(path):
+            others[name_of(path.relative_to(folder))] = what
+        elif path.is_file():
+            paths.append(path.relative_to(folder))
+        return not what and not (without and path.resolve() == without.resolve())
+
+    def unreadable(error: OSError) -> None:
+        others[name_of(Path(error.filename).relative_to(folder))] = "a folder that cannot be opened"
+
+    for place, folders, files in folder.walk(on_error=unreadable):
+        folders[:] = [name for name in folders if sort(place / name)]
+        for name in files:
+            sort(place / name)
+    called_masks = set() if masks else set(masks_among(list(map(name_of, paths))))
+    if not (without and without.resolve() == folder.resolve()):
+        others |= dict.fromkeys(called_masks, "a mask, which needs --masks")
+    others = dict(sorted(others.items()))
+    if not (paths := sorted(path for path in paths if name_of(path) not in called_masks)):
+        formats = "JPEG, PNG, WebP, HEIC, AVIF, TIFF, BMP or GIF"
+        only = f"; only {described(others)}" if others else ""
+        raise Artic3dError(f"{folder} holds no {'masks' if masks else 'photos'} ({formats}){only}")
+    return paths, others
+
+
+def _other_than_photo(path: Path) -> str | None:
+    if path.is_dir():
+        return "a link to a folder" if path.is_symlink() else "a run" if is_run(path) else None
+    if not path.is_file():
+        return "a broken link" if path.is_symlink() else "not a file"
+    if path.suffix.lower() not in SUFFIXES:
+        kind = (mimetypes.guess_file_type(path)[0] or "").partition("/")[0]
+        return {"video": "a video", "image": "a format that is not read"}.get(kind, "not a photo")
+    comment, exported = comment_of(path), path.name.endswith(".texture.jpg") or path.suffix.lower() == ".gif"
+    # The demo's photos are sealed as exports are.
+    return "written by artic3d" if OF_A_RUN in comment or (exported and SEAL.search(comment)) else None
+
+
+def described(others: dict[str, str]) -> str:
+    """The most telling first."""
+    return listed([f"{name} ({what})" for name, what in sorted(others.items(), key=lambda e: e[1] == "not a photo")])
 
 
 def check_limits(folder: Path, paths: list[Path]) -> None:
@@ -104,7 +162,7 @@ def as_photos(folder: Path, paths: list[Path]) -> list[Photo]:
 
 
 def find_photos(folder: Path) -> list[Photo]:
-    return as_photos(folder, find_images(folder))
+    return as_photos(folder, find_images(folder)[0])
 
 
 def shortened(stem: str) -> str:
@@ -115,11 +173,6 @@ def shortened(stem: str) -> str:
 
 def file_stem(title: str) -> str:
     return re.sub(r"[^\w-]+", "-", title).strip("-")[:60] or "animal"
-
-
-def folded(name: str) -> str:
-    """Equal for names that differ only in letter case, or in how their accents are stored."""
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def named(photos: list[Photo], name: str) -> Photo:

@@ -9,7 +9,7 @@ import trimesh
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from artic3d.data.annotations import Annotation
+from artic3d.data.annotation import Annotation
 from artic3d.errors import Artic3dError, first_line
 from artic3d.evaluation.surface import PhotoMesh
 

@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image
 
 from artic3d.config import load_settings
-from artic3d.data.annotations import Annotation, read_annotations
+from artic3d.data.annotation import Annotation
+from artic3d.data.annotations import annotations_of, on_photos, read_annotations
 from artic3d.data.crops import box_of
-from artic3d.data.hints import match_names
-from artic3d.data.images import upright_size
+from artic3d.data.names import listed
 from artic3d.data.photos import Photo, find_photos
 from artic3d.devices import one_thread
 from artic3d.errors import Artic3dError
@@ -34,11 +34,11 @@ class Entry:
 
 
 @one_thread()
-def entries_of_run(run: Run, files: Sequence[Path]) -> list[Entry]:
+def entries_of_run(run: Run, files: Sequence[Path], species: str | None, protocol: str) -> list[Entry]:
     """Every annotated photo of the run's ensemble, those that it skipped or left out too."""
     names = {photo["id"]: photo["file"] for photo in run.manifest["photos"]} | run.manifest["absent"]
     meshes = {animal.id: PhotoMesh.of(animal) for animal in run.animals}
-    notes = _matched([Photo(id, Path(name), name) for id, name in names.items()], files, run.manifest["name"])
+    notes = _matched([Photo(id, Path(name), name) for id, name in names.items()], files, species, protocol)
     return [
         Entry(p.id, note.in_pixels(meshes[p.id].size if p.id in meshes else note.size or (100, 100)), meshes.get(p.id))
         for p, note in notes.items()
@@ -46,7 +46,7 @@ def entries_of_run(run: Run, files: Sequence[Path]) -> list[Entry]:
 
 
 def entries_of_meshes(
-    folder: Path, files: Sequence[Path], photos: Path | None
+    folder: Path, files: Sequence[Path], photos: Path | None, species: str | None, protocol: str
 ) -> tuple[list[Entry], Observations | None]:
     """With the photos, those are the ensemble, and DINO can be run on them. Without, all that is annotated is."""
     if not any(folder.glob("*.npz")):
@@ -55,12 +55,12 @@ def entries_of_meshes(
     if photos:
         from artic3d.perception.observe import observe
 
-        found = _matched(find_photos(photos), files, None)
-        notes = {photo.id: note.in_pixels(upright_size(photo.path)) for photo, note in found.items()}
+        found = _matched(find_photos(photos), files, species, protocol)
+        notes = {photo.id: note for photo, note in on_photos(found).items()}
         if any(note.keypoints for note in notes.values()):
             seen, _ = observe(list(found), load_settings())
     else:
-        notes = {Path(name).stem: note for name, note in read_annotations(files).items()}
+        notes = {Path(name).stem: note for name, note in read_annotations(files, species, protocol).items()}
     entries = []
     for id, note in notes.items():
         if note.size is None:
@@ -75,14 +75,11 @@ def entries_of_meshes(
     return entries, seen
 
 
-def _matched(photos: list[Photo], files: Sequence[Path], species: str | None) -> dict[Photo, Annotation]:
-    notes = read_annotations(files, {photo.path.stem for photo in photos}, species)
-    found = match_names(photos, list(notes), f"annotation in {', '.join(map(str, files))}")
-    if missing := [photo.name for photo in photos if photo not in found]:
-        log.warning("no annotation for %s", ", ".join(missing[:20]) + ", ..." * (len(missing) > 20))
-    if len(notes) > len(found):
-        log.info("%d annotated photos are not in this ensemble, and do not count", len(notes) - len(found))
-    return {photo: notes[found[photo]] for photo in photos if photo in found}
+def _matched(photos: list[Photo], files: Sequence[Path], species: str | None, protocol: str) -> dict[Photo, Annotation]:
+    notes = annotations_of(photos, files, species, protocol, "annotation")
+    if missing := [photo.name for photo in photos if photo not in notes]:
+        log.warning("no annotation for %s", listed(missing))
+    return notes
 
 
 @one_thread()

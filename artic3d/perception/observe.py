@@ -13,8 +13,8 @@ from torch import Tensor
 
 from artic3d.config import Settings
 from artic3d.data.crops import Crop, box_of
-from artic3d.data.hints import given_mask
 from artic3d.data.images import read_rgb, upright_size
+from artic3d.data.masks import given_mask
 from artic3d.data.photos import Box, Photo
 from artic3d.errors import Artic3dError, caught
 from artic3d.perception.describe import describe

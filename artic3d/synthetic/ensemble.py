@@ -43,7 +43,7 @@ def write_demo(folder: Path, count: int, seed: int) -> Path:
     faces, length = rig.surface.faces, float(np.ptp(rig.vertices.numpy(), axis=0).max())
     images, notes = [], []
     for n, shot in enumerate(track(shots(rig, Breed(), count, seed), "Demo photos", count)):
-        write_export(folder / "photos" / f"{n:02d}.jpg", encode(as_bytes(shot.image)))
+        write_export(folder / "photos" / f"{n:02d}.jpg", encode(as_bytes(shot.image), as_photo=True))
         true = shot.camera.with_depth(shot.vertices).numpy()
         np.savez(buffer := io.BytesIO(), vertices=true, faces=faces.numpy(), length=length * float(shot.camera.scale))
         write(folder / "meshes" / f"{n:02d}.npz", buffer.getvalue())
