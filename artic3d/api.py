@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from artic3d.config import Settings, load_settings
-from artic3d.data.ensemble import as_paths, describe, load_ensemble, title_of
-from artic3d.data.photos import RUN_MARKER, file_stem
-from artic3d.errors import Artic3dError, caught
-from artic3d.machine import keep_freed_memory
-from artic3d.progress import log, track
-from artic3d.workers import shared_map, teamwork
+from artic3d.data.photos import file_stem
+from artic3d.inputs.ensemble import as_paths, describe, load_ensemble, title_of
+from artic3d.runtime.errors import Artic3dError, caught
+from artic3d.runtime.machine import keep_freed_memory
+from artic3d.runtime.progress import log, track
+from artic3d.runtime.workers import shared_map, teamwork
+from artic3d.store.layout import RUN_MARKER
 
 if TYPE_CHECKING:
     from artic3d.evaluation.transfer import Carried
-    from artic3d.run import Run
+    from artic3d.store.run import Run
 
 type Place = str | Path
 
@@ -23,8 +24,8 @@ keep_freed_memory()
 
 
 def open_run(run: Run | Place) -> Run:
-    from artic3d.run import Run
-    from artic3d.transaction import Transaction, is_finishing
+    from artic3d.store.run import Run
+    from artic3d.store.transaction import Transaction, is_finishing
 
     if isinstance(run, Run):
         return run
@@ -51,7 +52,7 @@ def fit(
     """Reconstruct an animal for each photo of a folder, or of an ensemble's YAML. `settings` are `key=value` words."""
     resolved = load_settings(config, settings)
     ensemble = load_ensemble(Path(photos), name=name, boxes=boxes, masks=masks, skeleton=skeleton, reference=reference)
-    from artic3d.pipeline import fit_ensemble
+    from artic3d.workflows.fit import fit_ensemble
 
     return fit_ensemble(ensemble, resolved, Path(out or Path("outputs", file_stem(ensemble.title))), overwrite)
 
@@ -81,8 +82,8 @@ def demo(
     overwrite: bool = False,
 ) -> Run:
     """Render photos of a procedural giraffe into `out/ensemble`, beside their 3D truth, and fit them."""
-    from artic3d.draft import Draft
-    from artic3d.files import file_digest
+    from artic3d.runtime.files import file_digest
+    from artic3d.store.draft import Draft
     from artic3d.synthetic.ensemble import write_demo
 
     load_settings(config, settings)  # a wrong setting is refused before anything is written
@@ -110,7 +111,7 @@ def refine(
     settings: Sequence[str] = (),
 ) -> Run:
     """Refine the texture and shape of these photos' animals, or of all, with diffusion guidance from novel views."""
-    from artic3d.guided import refine_run
+    from artic3d.workflows.guided import refine_run
 
     run = open_run(run)
     chosen = [run.index(photo) for photo in dict.fromkeys(photos or run.ids)]
@@ -158,7 +159,7 @@ def animate(
     from artic3d.animation.keys import read_key_poses
     from artic3d.animation.motions import MOTIONS, Performer
     from artic3d.animation.video import Stage
-    from artic3d.files import check_ours
+    from artic3d.runtime.files import check_ours
 
     run, out = open_run(run), Path(out)
     resolved = _settings_for(run, config, settings)
@@ -173,7 +174,7 @@ def animate(
     stage = Stage(actor.rig, clip, resolved.video)
     frames = stage.frames(texture)
     if tdass:
-        from artic3d.guided import guided_frames
+        from artic3d.workflows.guided import guided_frames
 
         frames = guided_frames(actor.rig, clip, texture, name or run.manifest["name"], resolved)
     write_video(frames, stage.size, out)
@@ -183,7 +184,7 @@ def animate(
 @teamwork
 def add(run: Run | Place, photos: Place | Sequence[Place], *, settings: Sequence[str] = ()) -> Run:
     """Fit more photos, or folders of them, to the run's model. Its earlier animals stay as they are."""
-    from artic3d.adding import add_photos
+    from artic3d.workflows.add import add_photos
 
     run = open_run(run)
     stored, resolved = _settings_for(run, None, ()), _settings_for(run, None, settings)

@@ -187,7 +187,7 @@ def stability(run: RunFolder, photo: Photos = None) -> None:
 
 class _AboveTheBars(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        from artic3d.progress import console
+        from artic3d.runtime.progress import console
 
         console.print(record.getMessage())
 

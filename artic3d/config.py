@@ -10,8 +10,8 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
-from artic3d.data.yaml_files import lowered, read_yaml
-from artic3d.errors import Artic3dError, first_line
+from artic3d.runtime.errors import Artic3dError, first_line
+from artic3d.runtime.yaml_files import lowered, read_yaml
 
 PARAMETERS = ("camera", "joints", "proportions", "bones", "parts", "skin", "space", "detail", "warp")
 

@@ -22,23 +22,23 @@ import artic3d
 from artic3d.animation.motions import MOTIONS, Performer
 from artic3d.animation.video import Stage
 from artic3d.config import VideoSettings, load_settings
-from artic3d.data.annotation import Annotation
-from artic3d.data.crops import Crop, box_of
-from artic3d.data.photos import find_photos
 from artic3d.evaluation.scans import Scan, errors_3d
 from artic3d.evaluation.surface import PhotoMesh
-from artic3d.files import encode, write
+from artic3d.geometry.crops import Crop, box_of
 from artic3d.guidance.dass import prompt
 from artic3d.guidance.enhance import enhance
 from artic3d.guidance.prior import LatentDiffusion
 from artic3d.guidance.refine import refine_animal, view_name
 from artic3d.guidance.tdass import fine_tune
+from artic3d.inputs.annotation import Annotation
+from artic3d.inputs.folders import find_photos
 from artic3d.model.rig import Animal
 from artic3d.model.shape import Shape
 from artic3d.model.surface import rigid_parts
 from artic3d.perception.observe import observe
 from artic3d.render.flow import surface_flow
 from artic3d.render.shading import as_bytes
+from artic3d.runtime.files import encode, write
 from artic3d.synthetic.creature import build
 from artic3d.synthetic.ensemble import shots
 from artic3d.texture.paint import Painter

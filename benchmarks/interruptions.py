@@ -16,7 +16,7 @@ from pathlib import Path
 
 from common import COMMAND
 
-from artic3d.files import file_digest
+from artic3d.runtime.files import file_digest
 
 STOPS = 20
 photos, work, *settings = sys.argv[1:]

@@ -9,7 +9,7 @@ from pathlib import Path
 from common import table
 
 import artic3d
-from artic3d.data.ensemble import describe
+from artic3d.inputs.ensemble import describe
 
 SPECIES = ("elephant", "giraffe", "kangaroo", "penguin", "tiger", "zebra", "horse", "cow", "sheep")
 # Each row's settings, and the figures that the supplement prints for it. It has none for Pascal-Part.

@@ -18,7 +18,7 @@ import numpy as np
 import torch
 from common import cpu_name, table
 
-from artic3d.model.camera import Camera
+from artic3d.geometry.camera import Camera
 from artic3d.model.shape import Shape
 from artic3d.model.skeleton import Skeleton
 from artic3d.model.surface import rigid_parts

@@ -15,9 +15,9 @@ import torch
 import torch.nn.functional as F
 from breeds import NAMES, random_breed
 
+from artic3d.geometry.camera import Camera
 from artic3d.guidance.dass import prompt
 from artic3d.guidance.refine import view_name
-from artic3d.model.camera import Camera
 from artic3d.render.raster import Raster
 from artic3d.render.shading import over, shrink, textured
 from artic3d.synthetic.creature import build, coat

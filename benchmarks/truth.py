@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from artic3d.model.rotations import from_angles
+from artic3d.geometry.rotations import from_angles
 from artic3d.render.raster import Raster
 from artic3d.render.shading import textured
 

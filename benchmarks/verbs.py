@@ -16,12 +16,12 @@ from pathlib import Path
 from common import COMMAND, cpu_name, measured, table
 
 import artic3d
-import artic3d.adding
 import artic3d.animation.video
 import artic3d.evaluation.scores
 import artic3d.evaluation.stability
 import artic3d.evaluation.transfer
 import artic3d.exporting.budget
+import artic3d.workflows.add
 
 
 def annotations(run):

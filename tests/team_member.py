@@ -8,7 +8,8 @@ import sys
 
 import torch.distributed
 
-from artic3d import cli, workers
+from artic3d import cli
+from artic3d.runtime import workers
 
 meeting, die_in, *words = sys.argv[1:]
 rank, plain = int(os.environ["RANK"]), workers._map

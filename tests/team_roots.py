@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch.distributed
 
-from artic3d import workers
+from artic3d.runtime import workers
 
 meeting, *numbers = sys.argv[1:]
 rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])

@@ -7,7 +7,6 @@ import torch
 from conftest import BRIEF
 from elsewhere import DEVICE, elsewhere
 
-from artic3d import devices
 from artic3d.config import load_settings
 from artic3d.discovery.choose import choose_skeleton
 from artic3d.discovery.cues import find_cues
@@ -21,6 +20,7 @@ from artic3d.guidance.tdass import fine_tune
 from artic3d.perception.crf import torch_crf
 from artic3d.render.raster import Raster
 from artic3d.report import pictures
+from artic3d.runtime import devices
 
 CPU = torch.device("cpu")
 

@@ -15,16 +15,16 @@ from scipy.io import savemat
 
 import artic3d
 from artic3d import Artic3dError
-from artic3d.data.annotation import Annotation
-from artic3d.data.annotations import read_annotations
-from artic3d.data.crops import Crop
-from artic3d.data.ensemble import load_ensemble
 from artic3d.evaluation.scans import Nearest, bite_distances
 from artic3d.evaluation.scores import Entry, score
 from artic3d.evaluation.stability import tilt_after_drop
 from artic3d.evaluation.surface import PhotoMesh
 from artic3d.evaluation.transfer import carry
-from artic3d.model.camera import Camera
+from artic3d.geometry.camera import Camera
+from artic3d.geometry.crops import Crop
+from artic3d.inputs.annotation import Annotation
+from artic3d.inputs.annotations import read_annotations
+from artic3d.inputs.ensemble import load_ensemble
 from artic3d.model.rig import Animal, pitched
 from artic3d.synthetic.ensemble import write_demo
 

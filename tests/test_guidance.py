@@ -19,13 +19,13 @@ from pipelines import save, small_parts
 import artic3d
 from artic3d import Artic3dError, guided, pipeline
 from artic3d.config import DassSettings, load_settings
-from artic3d.data.photos import find_photos
+from artic3d.geometry.camera import Camera
 from artic3d.guidance.dass import dass_targets, sds_gradient
 from artic3d.guidance.enhance import Canvas, complete, enhance
 from artic3d.guidance.prior import LatentDiffusion
 from artic3d.guidance.refine import refine_animal, view_name
 from artic3d.guidance.tdass import fine_tune
-from artic3d.model.camera import Camera
+from artic3d.inputs.folders import find_photos
 from artic3d.render.flow import surface_flow
 from artic3d.render.raster import Raster
 from artic3d.render.shading import resized

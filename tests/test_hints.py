@@ -11,11 +11,11 @@ from scipy.io import savemat
 
 import artic3d
 from artic3d import Artic3dError
-from artic3d.data.annotations import read_annotations
-from artic3d.data.crops import box_of
-from artic3d.data.ensemble import load_ensemble
 from artic3d.data.masks import given_mask
 from artic3d.data.names import match_names
+from artic3d.geometry.crops import box_of
+from artic3d.inputs.annotations import read_annotations
+from artic3d.inputs.ensemble import load_ensemble
 
 SIZE, NAMES = (240, 160), ("a", "b", "c")
 BOX = (130, 50, 210, 130)

@@ -8,9 +8,9 @@ from artic3d.config import load_settings
 from artic3d.fitting import imaging
 from artic3d.fitting.loop import Objective
 from artic3d.fitting.targets import Targets
-from artic3d.model.camera import Camera
+from artic3d.geometry.camera import Camera
+from artic3d.geometry.rotations import from_angles, from_vectors
 from artic3d.model.chains import chains_numba, chains_torch
-from artic3d.model.rotations import from_angles, from_vectors
 from artic3d.render.portrait import RELIEF, portrait
 from artic3d.render.raster import Raster
 from artic3d.render.shading import over, shrink, textured
@@ -89,7 +89,7 @@ def test_the_two_forms_of_a_textured_picture_agree(giraffe):
     pixels = Camera.framing(giraffe.vertices, 1.0, 0.2, (80, 60), 1.3).pixels(giraffe.vertices)
     raster = Raster.of(2 * pixels[None], giraffe.surface.faces, 120, 160)
     plain = over(shrink(textured(raster, giraffe.surface.uvs, texture / 255, RELIEF), 2)[0], background)
-    fast = portrait(pixels, giraffe.surface, texture.to(torch.uint8), background)
+    fast = portrait(pixels, giraffe.surface.faces, giraffe.surface.uvs, texture.to(torch.uint8), background)
     assert torch.allclose(fast, plain, atol=1e-3) and (fast != background).float().mean() > 0.05
 
 

@@ -3,10 +3,10 @@ import pytest
 import torch
 import trimesh
 
+from artic3d.geometry.blend import Blend
+from artic3d.geometry.camera import look
+from artic3d.geometry.rotations import from_vectors
 from artic3d.model.bacon import SHARED_LAYERS, PartMLPs
-from artic3d.model.blend import Blend
-from artic3d.model.camera import look
-from artic3d.model.rotations import from_vectors
 from artic3d.model.shape import Shape
 from artic3d.model.skinning import posed_from_rest, skin
 from artic3d.model.surface import rigid_parts

@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from artic3d import Artic3dError
 from artic3d.config import load_settings
-from artic3d.data.ensemble import load_ensemble
+from artic3d.inputs.ensemble import load_ensemble
 from artic3d.perception import dino
 from artic3d.perception.crf import pydensecrf_crf, torch_crf
 from artic3d.perception.dino import IMAGENET_MEAN, IMAGENET_STD, Dino

@@ -20,11 +20,12 @@ import artic3d
 from artic3d import Artic3dError
 from artic3d.config import load_settings
 from artic3d.data import images
-from artic3d.data.annotations import read_annotations
-from artic3d.data.ensemble import load_ensemble
-from artic3d.data.masks import given_mask
 from artic3d.data.images import read_rgb, upright_size
-from artic3d.data.photos import Photo, find_photos
+from artic3d.data.masks import given_mask
+from artic3d.data.photos import Photo
+from artic3d.inputs.annotations import read_annotations
+from artic3d.inputs.ensemble import load_ensemble
+from artic3d.inputs.folders import find_photos
 from artic3d.model.skeleton import read_skeleton
 from artic3d.synthetic.creature import Breed, skeleton_of
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from artic3d.model.sphere import sphere
+from artic3d.geometry.sphere import sphere
 from artic3d.render import zbuffer
 from artic3d.render.raster import Raster
 from artic3d.render.shading import shrink, textured

@@ -9,9 +9,9 @@ from conftest import ODD_NAME, judge
 from PIL import Image
 from selenium.webdriver import ActionChains
 
-from artic3d.draft import Draft
 from artic3d.fitting import bake
 from artic3d.report.page import STAGES, put_report
+from artic3d.store.draft import Draft
 
 
 def test_the_report_works_from_disk_after_a_move(run, tmp_path):

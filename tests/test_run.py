@@ -15,8 +15,8 @@ from PIL import Image
 import artic3d
 from artic3d import Artic3dError, pipeline, transaction
 from artic3d.animation import encoding
-from artic3d.draft import Draft
-from artic3d.files import file_digest
+from artic3d.runtime.files import file_digest
+from artic3d.store.draft import Draft
 
 
 def test_a_run_holds_its_settings_and_no_code_or_absolute_path(run):

@@ -9,13 +9,13 @@ from scipy import ndimage
 
 from artic3d import Artic3dError
 from artic3d.config import load_settings
-from artic3d.data.photos import find_photos
 from artic3d.discovery.anatomy import find_anatomy
 from artic3d.discovery.choose import choose_skeleton
 from artic3d.discovery.cues import Cues, find_cues
 from artic3d.discovery.lift import lift
 from artic3d.discovery.medial import medial_tree
 from artic3d.fitting.targets import Targets
+from artic3d.inputs.folders import find_photos
 from artic3d.model.shape import Shape
 from artic3d.model.skeleton import parse_skeleton, read_skeleton
 from artic3d.perception.observe import observe

@@ -8,10 +8,10 @@ from PIL import Image
 
 import artic3d
 from artic3d.config import load_settings
-from artic3d.data.photos import find_photos
 from artic3d.fitting.loop import optimise
 from artic3d.fitting.review import reviewed
 from artic3d.fitting.targets import Targets
+from artic3d.inputs.folders import find_photos
 from artic3d.perception.observe import observe
 
 CPU = torch.device("cpu")

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 import torch
 
-from artic3d.data.crops import Crop
-from artic3d.model.camera import Camera
+from artic3d.geometry.camera import Camera
+from artic3d.geometry.crops import Crop
+from artic3d.geometry.mesh import vertex_normals
 from artic3d.model.rig import Animal
 from artic3d.render.raster import Raster
-from artic3d.render.shading import as_bytes, over, sample, textured, vertex_normals
+from artic3d.render.shading import as_bytes, over, sample, textured
 from artic3d.texture.atlas import Atlas
 from artic3d.texture.paint import Painter
 from artic3d.texture.views import views_of

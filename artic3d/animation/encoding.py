@@ -10,9 +10,9 @@ import imageio_ffmpeg
 from torch import Tensor
 
 from artic3d.animation.clip import FPS
-from artic3d.errors import Artic3dError
-from artic3d.files import SIGNATURE, write_export
 from artic3d.render.shading import as_bytes
+from artic3d.runtime.errors import Artic3dError
+from artic3d.runtime.files import SIGNATURE, write_export
 
 OPTIONS = {
     ".mp4": ["-pix_fmt", "yuv420p", "-crf", "15", "-preset", "veryfast", "-metadata", f"comment={SIGNATURE}"],

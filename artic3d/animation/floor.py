@@ -4,7 +4,7 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from artic3d.model.camera import Camera
+from artic3d.geometry.camera import Camera
 from artic3d.render.raster import Raster
 
 SUN = (0.08, 1.0, 0.06)

@@ -9,10 +9,10 @@ from torch import Tensor
 
 from artic3d.animation.clip import Clip
 from artic3d.animation.motions import Performer, between
-from artic3d.data.yaml_files import read_yaml
-from artic3d.errors import Artic3dError
+from artic3d.geometry.rotations import from_angles
 from artic3d.model.rig import Animal
-from artic3d.model.rotations import from_angles
+from artic3d.runtime.errors import Artic3dError
+from artic3d.runtime.yaml_files import read_yaml
 
 LONGEST = 120  # seconds
 

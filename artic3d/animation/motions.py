@@ -10,8 +10,8 @@ from torch import Tensor
 
 from artic3d.animation.clip import FPS, Clip, on_the_ground
 from artic3d.animation.walk import walk
+from artic3d.geometry.rotations import as_vectors, from_vectors
 from artic3d.model.rig import Animal, Rig, pitched
-from artic3d.model.rotations import as_vectors, from_vectors
 
 TOUR_STOPS = 6
 

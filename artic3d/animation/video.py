@@ -9,12 +9,12 @@ from torch import Tensor
 from artic3d.animation.clip import FPS, Clip
 from artic3d.animation.floor import flattened, floor_points, shadow
 from artic3d.config import VideoSettings
-from artic3d.devices import one_thread
-from artic3d.model.camera import Camera
+from artic3d.geometry.camera import Camera
 from artic3d.model.rig import Rig
 from artic3d.render.portrait import portrait
 from artic3d.render.raster import Raster
-from artic3d.workers import threaded_map
+from artic3d.runtime.devices import one_thread
+from artic3d.runtime.workers import threaded_map
 
 SKY, FLOOR = (0.96, 0.965, 0.975), (0.86, 0.865, 0.86)
 CONTRAST = 0.035  # of the floor's squares
@@ -51,7 +51,13 @@ class Stage:
             squares = columns * self._stripes(z + self.clip.speed * k / FPS)
             flat = self.camera.pixels(flattened(vertices[None], self.rig.floor))
             light = 1 - 0.33 * shadow(flat, surface.faces, self.size, self.size)[0]
-            return portrait(self.camera.pixels(vertices), surface, texture, (plain + squares[..., None]).mul_(light))
+            return portrait(
+                self.camera.pixels(vertices),
+                surface.faces,
+                surface.uvs,
+                texture,
+                (plain + squares[..., None]).mul_(light),
+            )
 
         return threaded_map(frame, range(len(self)), "Frames")
 

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from artic3d.animation.clip import FPS, Clip
-from artic3d.devices import one_thread
+from artic3d.geometry.rotations import from_vectors
 from artic3d.model.rig import Rig, pitched
-from artic3d.model.rotations import from_vectors
 from artic3d.model.skinning import skin
+from artic3d.runtime.devices import one_thread
 
 FRAMES = 36
 SOLVER_STEPS = 16

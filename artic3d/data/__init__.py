@@ -1,1 +1,1 @@
-"""Photos, hints and the demo ensemble."""
+"""A photo, its pixels and its mask, from files as people save them."""

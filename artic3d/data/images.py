@@ -13,7 +13,7 @@ import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageCms
 
-from artic3d.errors import Artic3dError, first_line
+from artic3d.runtime.errors import Artic3dError, first_line
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")  # some others are read by running a program
 SMALLEST_DRAFT, SMALLEST_STAND_IN = 1500, 2000  # pixels along the longer side

@@ -12,7 +12,7 @@ from skimage.morphology import convex_hull_image
 from artic3d.data.images import opened, read_image, upright_size, upright_turn
 from artic3d.data.names import folded
 from artic3d.data.photos import Mask, Photo
-from artic3d.errors import Artic3dError
+from artic3d.runtime.errors import Artic3dError
 
 MOST_LABELS = 32  # more values than this are a soft or lossy edge between two
 SURVEY_SIDE = 1024  # pixels, at which a mask's labels are told apart

@@ -7,7 +7,7 @@ from artic3d.discovery.anatomy import Anatomy, arc, find_anatomy
 from artic3d.discovery.cues import Cues
 from artic3d.discovery.medial import medial_tree
 from artic3d.perception.observations import Observations
-from artic3d.workers import threaded_map
+from artic3d.runtime.workers import threaded_map
 
 MOST_EXAMINED = 48
 MINORITY = 0.15  # and if this share shows one pair of legs more, both counts are tried

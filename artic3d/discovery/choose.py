@@ -11,13 +11,13 @@ from artic3d.discovery.candidates import examine, rank_references
 from artic3d.discovery.cues import Cues
 from artic3d.discovery.growth import grown
 from artic3d.discovery.lift import lift
-from artic3d.errors import Artic3dError
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.stages import audition, start, with_skeleton
 from artic3d.fitting.targets import Targets
 from artic3d.model.skeleton import Skeleton
 from artic3d.perception.observations import Observations
-from artic3d.progress import track
+from artic3d.runtime.errors import Artic3dError
+from artic3d.runtime.progress import track
 
 LEG_WEIGHT = 0.07  # for each pair: where legs are often hidden, a skeleton without them is a little cheaper
 CONTENDING = 3.0

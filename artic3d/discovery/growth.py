@@ -10,9 +10,10 @@ from artic3d.discovery.anatomy import Anatomy
 from artic3d.discovery.lift import chain
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.targets import Targets, sample_crop
-from artic3d.model.skeleton import MIRROR, Bone, Skeleton
+from artic3d.geometry.sphere import sphere
+from artic3d.geometry.symmetry import MIRROR
+from artic3d.model.skeleton import Bone, Skeleton
 from artic3d.model.skinning import skin
-from artic3d.model.sphere import sphere
 
 ALIKE = 0.5  # cosine between the features of two sightings of one limb
 QUORUM = 0.13

@@ -9,9 +9,9 @@ import trimesh
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from artic3d.data.annotation import Annotation
-from artic3d.errors import Artic3dError, first_line
 from artic3d.evaluation.surface import PhotoMesh
+from artic3d.inputs.annotation import Annotation
+from artic3d.runtime.errors import Artic3dError, first_line
 
 SUFFIXES = (".npz", ".ply", ".obj", ".glb", ".stl")
 SAMPLES, ALIGNING_SAMPLES, MEASURING_SAMPLES, ALIGNING_STEPS = 20_000, 500, 2500, 12

@@ -9,19 +9,20 @@ import numpy as np
 from PIL import Image
 
 from artic3d.config import load_settings
-from artic3d.data.annotation import Annotation
-from artic3d.data.annotations import annotations_of, on_photos, read_annotations
-from artic3d.data.crops import box_of
 from artic3d.data.names import listed
-from artic3d.data.photos import Photo, find_photos
-from artic3d.devices import one_thread
-from artic3d.errors import Artic3dError
+from artic3d.data.photos import Photo
 from artic3d.evaluation.keypoints import PROTOCOLS, Keypoints
 from artic3d.evaluation.scans import errors_3d, read_scan
 from artic3d.evaluation.surface import PhotoMesh
+from artic3d.geometry.crops import box_of
+from artic3d.inputs.annotation import Annotation
+from artic3d.inputs.annotations import annotations_of, on_photos, read_annotations
+from artic3d.inputs.folders import find_photos
 from artic3d.perception.observations import Observations
-from artic3d.progress import log, track
-from artic3d.run import Run
+from artic3d.runtime.devices import one_thread
+from artic3d.runtime.errors import Artic3dError
+from artic3d.runtime.progress import log, track
+from artic3d.store.run import Run
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from artic3d.devices import one_thread
-from artic3d.errors import Artic3dError
 from artic3d.model.rig import Animal
+from artic3d.runtime.devices import one_thread
+from artic3d.runtime.errors import Artic3dError
 
 SECONDS, RATE = 3.0, 240
 FALLEN = 30.0  # degrees

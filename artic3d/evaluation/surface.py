@@ -10,9 +10,9 @@ import scipy  # it loads each part on first use, and `transfer` mostly needs non
 import torch
 from torch import Tensor
 
-from artic3d.errors import Artic3dError, first_line
 from artic3d.model.rig import Animal
 from artic3d.render.raster import Raster
+from artic3d.runtime.errors import Artic3dError, first_line
 
 LARGEST_RENDER = 2048
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artic3d.devices import one_thread
-from artic3d.errors import Artic3dError
 from artic3d.evaluation.surface import PhotoMesh
 from artic3d.model.rig import Animal
+from artic3d.runtime.devices import one_thread
+from artic3d.runtime.errors import Artic3dError
 
 REACH = 0.1  # of the crop: how far beside the animal a point may lie
 

@@ -7,10 +7,10 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from artic3d.errors import Artic3dError
+from artic3d.geometry.mesh import vertex_normals
 from artic3d.model.rig import Rig
 from artic3d.model.surface import INFLUENCES, Surface
-from artic3d.render.shading import vertex_normals
+from artic3d.runtime.errors import Artic3dError
 from artic3d.skin.fuse import edge_lengths, unwrap
 from artic3d.skin.remesh import mirrored, remesh
 from artic3d.skin.weights import Capsules, strongest

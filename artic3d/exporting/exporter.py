@@ -10,11 +10,11 @@ import torch
 
 from artic3d.data.photos import file_stem
 from artic3d.exporting.formats import animal_glb, npz_files, obj_files, species_glb
-from artic3d.files import check_ours, encode, write_export
 from artic3d.model.rig import Animal
 from artic3d.model.space import principal_directions
-from artic3d.run import Run
-from artic3d.workers import shared_map
+from artic3d.runtime.files import check_ours, encode, write_export
+from artic3d.runtime.workers import shared_map
+from artic3d.store.run import Run
 
 FORMATS = ("glb", "obj", "npz")
 

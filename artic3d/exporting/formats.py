@@ -13,9 +13,9 @@ from torch import Tensor
 from artic3d.animation.motions import MOTIONS, Performer
 from artic3d.data.photos import shortened
 from artic3d.exporting.gltf import glb, ground_offset
-from artic3d.files import SIGNATURE
+from artic3d.geometry.mesh import vertex_normals
 from artic3d.model.rig import Animal, Rig
-from artic3d.render.shading import vertex_normals
+from artic3d.runtime.files import SIGNATURE
 
 
 def camera_record(animal: Animal, offset: Tensor) -> dict[str, Any]:

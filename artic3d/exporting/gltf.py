@@ -9,11 +9,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.animation.clip import Clip
-from artic3d.files import SIGNATURE
+from artic3d.geometry.mesh import vertex_normals
+from artic3d.geometry.rotations import as_quaternions
 from artic3d.model.axes import across_of, bone_axes
 from artic3d.model.rig import Rig
-from artic3d.model.rotations import as_quaternions
-from artic3d.render.shading import vertex_normals
+from artic3d.runtime.files import SIGNATURE
 
 COMPONENTS = {
     "float32": gltf.FLOAT,

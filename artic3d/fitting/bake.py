@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from artic3d.fitting.fit import Fit
-from artic3d.model.camera import Camera
+from artic3d.geometry.camera import Camera
 from artic3d.model.pose import joint_rotations
 from artic3d.model.rig import Animal, Rig, pitched
 from artic3d.model.shape import RestParts

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from artic3d.fitting.imaging import Matches, cheapest
 from artic3d.fitting.targets import Targets, sample_crop
+from artic3d.geometry.sampling import farthest_first
 from artic3d.model.animal import Model
-from artic3d.model.sampling import farthest_first
 
 PAIRS = 512
 LIMB_DENSITY = 1.6

@@ -10,10 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from artic3d.devices import constant, indices
 from artic3d.fitting.targets import sample_crop
 from artic3d.model.animal import Model, Posed
 from artic3d.model.pose import Poses
+from artic3d.runtime.devices import constant, indices
 
 PROBES = 96
 SOLE = 0.01  # the softness of "lowest", in the model's units

@@ -8,14 +8,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from artic3d.compiled import arrays
-from artic3d.devices import at_once
 from artic3d.fitting import kernels
 from artic3d.fitting.kernels import BEYOND, INDEX_BITS, OUTLINE_KNEE, TOKEN_KNEE, ZOOM_MARGIN, ZOOM_SIZE, ZOOM_SPREAD
 from artic3d.fitting.losses import robust
 from artic3d.fitting.targets import sample_crop
 from artic3d.model.animal import Posed, as_pixels
 from artic3d.render.raster import Raster
+from artic3d.runtime.compiled import arrays
+from artic3d.runtime.devices import at_once
 
 SPILL = 0.6
 CANDIDATES_A_PIXEL = 16  # the z-buffer's fixed capacity

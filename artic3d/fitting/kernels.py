@@ -8,8 +8,8 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import ndarray
 
-from artic3d.compiled import own_row, parallel, serial
 from artic3d.render.zbuffer import corner_weights, draw
+from artic3d.runtime.compiled import own_row, parallel, serial
 
 INDEX_BITS = 11  # of a match's cost, which give way to the index of what was matched
 ZOOM_SIZE, ZOOM_MARGIN, ZOOM_SPREAD = 48, 0.06, 2.2

@@ -7,8 +7,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.config import Phase, Weights
-from artic3d.devices import one_thread
-from artic3d.errors import Artic3dError
 from artic3d.fitting import losses
 from artic3d.fitting.features import match_contour, match_tokens
 from artic3d.fitting.fit import Fit
@@ -18,6 +16,8 @@ from artic3d.fitting.targets import Targets
 from artic3d.fitting.warp import Warp
 from artic3d.model.animal import Posed
 from artic3d.model.shape import RestParts
+from artic3d.runtime.devices import one_thread
+from artic3d.runtime.errors import Artic3dError
 
 MATCH_EVERY, LEARN_EVERY = 6, 24
 WARM_UP = 4  # steps. Adam's first are as long for a parameter that is right as for one that is wrong

@@ -6,13 +6,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from artic3d.devices import constant, indices
+from artic3d.geometry.mesh import vertex_normals
+from artic3d.geometry.sphere import sphere
 from artic3d.model.pose import Poses
 from artic3d.model.shape import RestParts, Shape
 from artic3d.model.skeleton import Skeleton
-from artic3d.model.sphere import sphere
 from artic3d.model.surface import Surface
-from artic3d.render.shading import vertex_normals
+from artic3d.runtime.devices import constant, indices
 
 USUAL_ELEVATION = 0.12
 

@@ -10,9 +10,9 @@ from artic3d.config import FitSettings
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.loop import optimise
 from artic3d.fitting.targets import Targets
+from artic3d.geometry.symmetry import MIRROR
 from artic3d.model.animal import Model
 from artic3d.model.pose import Poses
-from artic3d.model.skeleton import MIRROR
 
 
 @torch.no_grad()

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from artic3d.config import Settings
-from artic3d.errors import Artic3dError
 from artic3d.fitting.features import VertexFeatures
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.loop import optimise
@@ -19,7 +18,8 @@ from artic3d.model.shape import Shape
 from artic3d.model.skeleton import Skeleton
 from artic3d.model.skinning import skin
 from artic3d.model.surface import Surface, rigid_parts
-from artic3d.progress import track
+from artic3d.runtime.errors import Artic3dError
+from artic3d.runtime.progress import track
 from artic3d.skin.fuse import fuse
 
 COARSE = 1  # subdivisions of the parts while views are searched for

@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from scipy import ndimage
 from torch import Tensor
 
-from artic3d.model.sampling import farthest_first
+from artic3d.geometry.sampling import farthest_first
 from artic3d.perception.observations import Observations
-from artic3d.workers import shared_map
+from artic3d.runtime.workers import shared_map
 
 TOKENS, CONTOUR_POINTS, DISTANCE_SIZE = 448, 128, 96
 

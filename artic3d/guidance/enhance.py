@@ -12,17 +12,17 @@ from scipy import ndimage
 from torch import Tensor
 
 from artic3d.config import EnhancementSettings, Settings
-from artic3d.data.crops import Crop, box_of
 from artic3d.data.images import read_rgb
 from artic3d.data.photos import Photo
-from artic3d.files import encode, write
+from artic3d.geometry.crops import Crop, box_of
 from artic3d.guidance.dass import dass, prompt
 from artic3d.guidance.prior import Passes, Prior
 from artic3d.perception.masks import main_body
 from artic3d.perception.observations import Observations
 from artic3d.perception.observe import observe
 from artic3d.render.shading import as_bytes, resized
-from artic3d.workers import shared_map
+from artic3d.runtime.files import encode, write
+from artic3d.runtime.workers import shared_map
 
 CANVAS = 640
 ROOM = 0.3  # added on a side where the frame cuts the animal off, as a share of its size

@@ -11,10 +11,10 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from artic3d.config import GuidanceSettings
-from artic3d.devices import choose_device
-from artic3d.errors import Artic3dError, first_line
-from artic3d.hub import from_hub
-from artic3d.progress import log
+from artic3d.runtime.devices import choose_device
+from artic3d.runtime.errors import Artic3dError, first_line
+from artic3d.runtime.hub import from_hub
+from artic3d.runtime.progress import log
 
 PREDICTION_TYPES = ("epsilon", "v_prediction")
 

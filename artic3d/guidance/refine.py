@@ -9,15 +9,15 @@ from torch import Tensor
 
 from artic3d.config import NovelViewSettings
 from artic3d.fitting.imaging import silhouette, weighted
+from artic3d.geometry.camera import Camera
 from artic3d.guidance.dass import dass_targets, prompt, sds_gradient
 from artic3d.guidance.prior import Passes, Prior, finite
-from artic3d.model.camera import Camera
 from artic3d.model.rig import Animal, Rig, Texture
 from artic3d.model.skinning import skin
 from artic3d.perception.observations import Observations
-from artic3d.progress import track
 from artic3d.render.raster import Raster
 from artic3d.render.shading import as_bytes, over, resized, shrink, textured
+from artic3d.runtime.progress import track
 
 ELEVATIONS = (math.radians(-15), math.radians(30))
 SAMPLES, OWN_SIZE = 2, 192

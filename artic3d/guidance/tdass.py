@@ -9,9 +9,9 @@ from torch import Tensor
 from artic3d.config import TdassSettings
 from artic3d.guidance.dass import dass, decoded
 from artic3d.guidance.prior import Passes, Prior
-from artic3d.progress import track
 from artic3d.render.flow import Flow, surface_flow
 from artic3d.render.raster import Raster
+from artic3d.runtime.progress import track
 
 
 def tdass_passes(frames: int, settings: TdassSettings) -> Passes:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from artic3d.model.camera import project
+from artic3d.geometry.camera import project
 from artic3d.model.chains import chains
 from artic3d.model.pose import Poses, joint_rotations
 from artic3d.model.shape import RestParts, Shape

@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from artic3d.devices import constant
 from artic3d.model.skeleton import Skeleton
+from artic3d.runtime.devices import constant
 
 # How far a joint usually turns, in radians: bending, twisting, sideways. As in BITE, legs mostly bend.
 SWING = {

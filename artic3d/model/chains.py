@@ -10,9 +10,9 @@ from numpy import float32 as f32
 from numpy import ndarray
 from torch import Tensor
 
-from artic3d.compiled import arrays, own_row, parallel, serial
-from artic3d.model.rotations import from_vectors
+from artic3d.geometry.rotations import from_vectors
 from artic3d.model.skinning import posed_from_rest
+from artic3d.runtime.compiled import arrays, own_row, parallel, serial
 
 
 def chains(turns: Tensor, joints: Tensor, base: Tensor, parents: list[int]) -> Tensor:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields, replace
 import torch
 from torch import Tensor
 
-from artic3d.model.camera import look
-from artic3d.model.rotations import from_vectors
+from artic3d.geometry.camera import look
+from artic3d.geometry.rotations import from_vectors
 from artic3d.model.skeleton import Skeleton
 
 USUAL_PERSPECTIVE = 0.14  # 1 / the camera's distance, for an animal about 2 long

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from artic3d.data.crops import Crop
-from artic3d.model.camera import Camera
-from artic3d.model.rotations import from_vectors
+from artic3d.geometry.camera import Camera
+from artic3d.geometry.crops import Crop
+from artic3d.geometry.rotations import from_vectors
 from artic3d.model.skeleton import Skeleton
 from artic3d.model.skinning import posed_from_rest, skin
 from artic3d.model.surface import Surface

@@ -8,12 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from artic3d.devices import constant
+from artic3d.geometry.mesh import vertex_normals
+from artic3d.geometry.sphere import sphere
+from artic3d.geometry.symmetry import MIRROR
 from artic3d.model.axes import across_of, bone_axes, swing_axes
 from artic3d.model.bacon import PartMLPs
-from artic3d.model.skeleton import MIRROR, Skeleton, twin
-from artic3d.model.sphere import sphere
-from artic3d.render.shading import vertex_normals
+from artic3d.model.skeleton import Skeleton, twin
+from artic3d.runtime.devices import constant
 
 WIDTH_OVER_HEIGHT = 0.85  # of a part, until photos from the front say otherwise
 

@@ -13,10 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from artic3d.errors import Artic3dError, first_line
+from artic3d.runtime.errors import Artic3dError, first_line
 
 ROLES = ("body", "head", "leg", "tail", "other")
-MIRROR = (-1.0, 1.0, 1.0)
 MOST_BONES = 96
 
 Point = tuple[float, float, float]

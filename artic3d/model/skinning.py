@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from artic3d.devices import indices
+from artic3d.runtime.devices import indices
 
 
 def posed_from_rest(rotations: Tensor, joints: Tensor, parents: list[int]) -> Tensor:

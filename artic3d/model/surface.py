@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from artic3d.devices import constant
-from artic3d.model.blend import Blend
+from artic3d.geometry.blend import Blend
+from artic3d.geometry.sphere import sphere
+from artic3d.geometry.symmetry import MIRROR
 from artic3d.model.shape import RestParts
-from artic3d.model.skeleton import MIRROR, Skeleton
-from artic3d.model.sphere import sphere
+from artic3d.model.skeleton import Skeleton
+from artic3d.runtime.devices import constant
 
 INFLUENCES = 4
 

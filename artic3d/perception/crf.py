@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from artic3d.errors import Artic3dError
+from artic3d.runtime.errors import Artic3dError
 
 ITERATIONS = 5
 SMOOTH_SIGMA, SMOOTH_WEIGHT = 1 / 256, 1.5  # sigmas in image sides

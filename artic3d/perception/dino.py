@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from artic3d.devices import choose_device
-from artic3d.errors import Artic3dError, first_line
-from artic3d.hub import from_hub
+from artic3d.runtime.devices import choose_device
+from artic3d.runtime.errors import Artic3dError, first_line
+from artic3d.runtime.hub import from_hub
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)

@@ -13,10 +13,9 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
-from artic3d.data.crops import box_of
-from artic3d.data.photos import Box
-from artic3d.errors import Artic3dError
+from artic3d.geometry.crops import Box, box_of
 from artic3d.perception.dino import Dino, Embedding
+from artic3d.runtime.errors import Artic3dError
 
 SCENE_CLUSTERS = 24
 TRAINING_TOKENS = 30_000

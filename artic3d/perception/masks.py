@@ -14,12 +14,12 @@ from sklearn.neural_network import MLPClassifier
 from torch import Tensor
 
 from artic3d.config import Settings
-from artic3d.data.crops import Crop
-from artic3d.devices import choose_device
+from artic3d.geometry.crops import Crop
 from artic3d.perception.crf import pydensecrf_crf, torch_crf
 from artic3d.perception.dino import Embedding
 from artic3d.perception.locate import HALO, probe, training_stride, unit_rows
-from artic3d.workers import shared_map
+from artic3d.runtime.devices import choose_device
+from artic3d.runtime.workers import shared_map
 
 SUBCELLS = 4  # across a patch: a token also says where in its patch the outline runs
 EROSION = 0.4  # each pass of the CRF wears thin parts down, so the second probe gets this much back

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from artic3d.data.crops import Crop
+from artic3d.geometry.crops import Crop
 
 
 @dataclass(frozen=True)

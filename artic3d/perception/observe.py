@@ -12,19 +12,19 @@ from scipy import ndimage
 from torch import Tensor
 
 from artic3d.config import Settings
-from artic3d.data.crops import Crop, box_of
 from artic3d.data.images import read_rgb, upright_size
 from artic3d.data.masks import given_mask
-from artic3d.data.photos import Box, Photo
-from artic3d.errors import Artic3dError, caught
+from artic3d.data.photos import Photo
+from artic3d.geometry.crops import Box, Crop, box_of
 from artic3d.perception.describe import describe
 from artic3d.perception.dino import Dino, Embedding
 from artic3d.perception.locate import Find, embed_whole, find_animal, learn_probe
 from artic3d.perception.masks import CloseUp, gaps, segment
 from artic3d.perception.observations import Observations
 from artic3d.perception.strangers import find_intruders, find_strangers, without
-from artic3d.progress import log
-from artic3d.workers import shared_map
+from artic3d.runtime.errors import Artic3dError, caught
+from artic3d.runtime.progress import log
+from artic3d.runtime.workers import shared_map
 
 FEWEST_PHOTOS = 3
 SMALLEST_MASK = 0.005  # of the crop

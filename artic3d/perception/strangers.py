@@ -16,7 +16,7 @@ from torch import Tensor
 from artic3d.config import Settings
 from artic3d.perception.locate import probe
 from artic3d.perception.masks import CloseUp, main_body, sharpened
-from artic3d.workers import shared_map
+from artic3d.runtime.workers import shared_map
 
 WITNESSES, SAMPLES = 40, 128  # photos that are asked, and patches of each
 FEWEST_WITNESSES = 8

@@ -6,25 +6,22 @@ from numpy import float32 as f32
 from numpy import ndarray
 from torch import Tensor
 
-from artic3d.compiled import arrays, inlined, serial
-from artic3d.model.surface import Surface
 from artic3d.render.raster import Raster
 from artic3d.render.shading import USUAL_BRIGHTNESS, brightness
 from artic3d.render.zbuffer import corner_weights
+from artic3d.runtime.compiled import arrays, inlined, serial
 
 SAMPLES = 2  # across a pixel
 RELIEF = 0.55
 
 
-def portrait(pixels: Tensor, surface: Surface, texture: Tensor, background: Tensor) -> Tensor:
+def portrait(pixels: Tensor, faces: Tensor, uvs: Tensor, texture: Tensor, background: Tensor) -> Tensor:
     """(H, W, 3) from 0 to 1: (V, 3) pixels under an 8-bit (S, S, 3) texture, before an (H, W, 3) background."""
     height, width, _ = background.shape
-    raster = Raster.of(SAMPLES * pixels[None], surface.faces, SAMPLES * height, SAMPLES * width)
+    raster = Raster.of(SAMPLES * pixels[None], faces, SAMPLES * height, SAMPLES * width)
     gains = (1 + RELIEF * (brightness(raster)[0, :, 0] - USUAL_BRIGHTNESS)) / 255
     image = background.clone(memory_format=torch.contiguous_format)
-    _lay_over(
-        *arrays(raster.fragments.face[0], raster.vertices[0].T, surface.faces, surface.uvs, gains, texture, image)
-    )
+    _lay_over(*arrays(raster.fragments.face[0], raster.vertices[0].T, faces, uvs, gains, texture, image))
     return image
 
 

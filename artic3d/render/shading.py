@@ -4,20 +4,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from artic3d.geometry.mesh import vertex_normals
 from artic3d.render.raster import Raster
 
 TOWARDS_LIGHT = (-0.35, -0.6, -0.72)
 USUAL_BRIGHTNESS = 0.8  # where `relief` leaves a colour as it is
-
-
-def vertex_normals(vertices: Tensor, faces: Tensor) -> Tensor:
-    """(..., V, 3) outward unit normals, from the faces around each vertex by their area."""
-    a, b, c = (vertices.index_select(-2, corner) for corner in faces.T)
-    normals = torch.linalg.cross(b - a, c - a)
-    total = torch.zeros_like(vertices, memory_format=torch.contiguous_format)
-    for corner in faces.T:
-        total = total.index_add(-2, corner, normals)
-    return F.normalize(total, dim=-1)
 
 
 def brightness(raster: Raster) -> Tensor:

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from artic3d.compiled import arrays, exact, inlined
-from artic3d.devices import at_once, constant
+from artic3d.runtime.compiled import arrays, exact, inlined
+from artic3d.runtime.devices import at_once, constant
 
 BYTES_A_CANDIDATE = 200
 

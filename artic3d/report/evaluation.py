@@ -8,12 +8,12 @@ import torch
 from PIL import Image, ImageDraw
 from torch import Tensor
 
-from artic3d.draft import Draft
 from artic3d.evaluation.keypoints import LIMITS, Keypoints
-from artic3d.files import encode
 from artic3d.render.shading import as_bytes
 from artic3d.report import pictures
-from artic3d.run import Run
+from artic3d.runtime.files import encode
+from artic3d.store.draft import Draft
+from artic3d.store.run import Run
 
 SCRIPT, PICTURE = "report/evaluation.js", "report/transfers.jpg"
 SOURCES, TARGETS = 4, 4

@@ -12,13 +12,13 @@ from jinja2 import Environment, StrictUndefined
 from torch import Tensor
 
 from artic3d.data.photos import file_stem
-from artic3d.draft import Draft
 from artic3d.exporting.exporter import Exporter
-from artic3d.files import encode
 from artic3d.model.rig import Animal
 from artic3d.report import pictures
-from artic3d.run import REPORT, Run
-from artic3d.workers import shared_map
+from artic3d.runtime.files import encode
+from artic3d.runtime.workers import shared_map
+from artic3d.store.draft import Draft
+from artic3d.store.run import REPORT, Run
 
 STAGES = {
     "stages/1-masks.jpg": "Masks and part clusters. Red is what may hide the animal",

@@ -9,14 +9,14 @@ from PIL import Image, ImageDraw
 from torch import Tensor
 
 from artic3d.fitting.fit import Fit
-from artic3d.model.camera import Camera
+from artic3d.geometry.camera import Camera
 from artic3d.model.rig import Animal, Rig
 from artic3d.model.skeleton import Skeleton
 from artic3d.model.surface import Surface
 from artic3d.perception.observations import Observations
 from artic3d.render.portrait import portrait
 from artic3d.render.shading import as_bytes, over, resized, shade
-from artic3d.workers import threaded_map
+from artic3d.runtime.workers import threaded_map
 
 TILE, PAPER = 192, 0.96
 MOST_TILES = 60
@@ -66,7 +66,9 @@ def painted(
     rig: Rig, vertices: Tensor, texture: Tensor, azimuth: float, elevation: float = 0.2, size: int = TILE
 ) -> Tensor:
     camera = Camera.framing(vertices, azimuth, elevation, (size, size), 0.92)
-    return portrait(camera.pixels(vertices), rig.surface, texture, torch.full((size, size, 3), PAPER))
+    return portrait(
+        camera.pixels(vertices), rig.surface.faces, rig.surface.uvs, texture, torch.full((size, size, 3), PAPER)
+    )
 
 
 def sheet(tiles: list[Tensor], across: int = 8) -> Tensor:

@@ -9,19 +9,9 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from artic3d.geometry.mesh import adjacency
+
 ROUNDS = 48
-
-
-def adjacency(faces: np.ndarray, count: int) -> sparse.csr_array:
-    starts, ends = faces.ravel(), np.roll(faces, -1, 1).ravel()
-    one_way = sparse.csr_array((np.ones(faces.size), (starts, ends)), shape=(count, count))
-    return ((one_way + one_way.T) > 0).astype(float)
-
-
-def averaging(faces: np.ndarray, count: int) -> sparse.csr_array:
-    """The matrix that replaces each vertex by the mean of its neighbours."""
-    links = adjacency(faces, count)
-    return sparse.diags_array(1 / links.sum(1).clip(1)) @ links
 
 
 def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:

@@ -4,9 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from artic3d.model.rotations import from_vectors
+from artic3d.geometry.rotations import from_vectors
+from artic3d.geometry.symmetry import MIRROR
 from artic3d.model.shape import RestParts
-from artic3d.model.skeleton import MIRROR, Skeleton
+from artic3d.model.skeleton import Skeleton
 from artic3d.model.skinning import posed_from_rest
 
 STEPS, BEADS = 60, 4

@@ -5,8 +5,8 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from scipy.spatial.distance import cdist
 
+from artic3d.geometry.mesh import averaging
 from artic3d.model.skeleton import Skeleton
-from artic3d.skin.remesh import averaging
 
 BLEND = 0.42  # how far weights spread from a joint, in radii of the limb there
 

@@ -9,8 +9,8 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
+from artic3d.geometry.sampling import farthest_first
 from artic3d.model.rig import Rig
-from artic3d.model.sampling import farthest_first
 from artic3d.model.shape import Shape
 from artic3d.model.skeleton import Bone, Skeleton
 from artic3d.skin.fuse import fuse

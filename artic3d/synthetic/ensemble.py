@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from artic3d.data.crops import box_of
-from artic3d.files import check_ours, encode, write, write_export
+from artic3d.geometry.crops import box_of
+from artic3d.geometry.sampling import farthest_first
 from artic3d.model.rig import Rig
-from artic3d.model.sampling import farthest_first
-from artic3d.progress import track
 from artic3d.render.raster import Raster
 from artic3d.render.shading import as_bytes
+from artic3d.runtime.files import check_ours, encode, write, write_export
+from artic3d.runtime.progress import track
 from artic3d.synthetic.creature import Breed, build, coat
 from artic3d.synthetic.scene import Shot, photograph
 from artic3d.texture.atlas import Atlas

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from artic3d.animation.floor import flattened, floor_points, shadow
 from artic3d.animation.walk import FRAMES, walk
-from artic3d.model.camera import Camera
+from artic3d.geometry.camera import Camera
+from artic3d.geometry.rotations import from_vectors
 from artic3d.model.rig import Rig
-from artic3d.model.rotations import from_vectors
 from artic3d.render.raster import Raster
 from artic3d.render.shading import over, sample, shrink, textured
 from artic3d.texture.views import ramp

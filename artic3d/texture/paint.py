@@ -9,10 +9,10 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from torch import Tensor
 
+from artic3d.geometry.mesh import adjacency
 from artic3d.model.rig import Animal, Texture
 from artic3d.render.raster import Raster
 from artic3d.render.shading import as_bytes, sample, uv_image
-from artic3d.skin.remesh import adjacency
 from artic3d.texture.atlas import Atlas
 from artic3d.texture.views import View, on_face, ramp
 

@@ -9,9 +9,10 @@ from scipy import ndimage, sparse
 from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 
+from artic3d.geometry.mesh import vertex_normals
 from artic3d.model.rig import Animal, Rig
 from artic3d.render.raster import Raster
-from artic3d.render.shading import sample, vertex_normals
+from artic3d.render.shading import sample
 
 SIZE = 384  # of the render that decides what is seen
 GRAZING, SQUARE = 0.22, 0.5  # cosines of the angle at which the surface is seen: useless, and fully trusted

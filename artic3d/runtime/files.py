@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from PIL import Image, PngImagePlugin
 
-from artic3d.errors import Artic3dError
+from artic3d.runtime.errors import Artic3dError
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -36,7 +36,7 @@ def file_digest(path: Path) -> str:
 @cache
 def code_digest() -> str:
     """What a result was made with. The version number stays the same between two releases."""
-    return digest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
+    return digest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
 
 
 def write(path: Path, content: bytes | str) -> Path:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from artic3d.errors import Artic3dError, first_line
+from artic3d.runtime.errors import Artic3dError, first_line
 
 
 def choose_device(name: str) -> torch.device:

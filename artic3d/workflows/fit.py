@@ -7,28 +7,28 @@ from pathlib import Path
 from typing import Any
 
 from artic3d.config import Settings, as_stored
-from artic3d.data.ensemble import Ensemble
 from artic3d.data.photos import FACINGS, Photo
-from artic3d.devices import choose_device
 from artic3d.discovery.choose import choose_skeleton
 from artic3d.discovery.cues import find_cues
-from artic3d.draft import Draft
-from artic3d.errors import Artic3dError
-from artic3d.files import encode, file_digest
 from artic3d.fitting import bake, stages
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.review import reviewed
 from artic3d.fitting.targets import Targets
 from artic3d.guidance.enhance import enhance
-from artic3d.guided import plan_guidance, refine_into
-from artic3d.painting import paint
+from artic3d.inputs.ensemble import Ensemble
 from artic3d.perception.observations import Observations
 from artic3d.perception.observe import observe
-from artic3d.progress import log
 from artic3d.report import pictures
 from artic3d.report.page import STAGES, put_report
-from artic3d.run import Run, read_fit, read_observations
-from artic3d.workers import shared_map
+from artic3d.runtime.devices import choose_device
+from artic3d.runtime.errors import Artic3dError
+from artic3d.runtime.files import encode, file_digest
+from artic3d.runtime.progress import log
+from artic3d.runtime.workers import shared_map
+from artic3d.store.draft import Draft
+from artic3d.store.run import Run, read_fit, read_observations
+from artic3d.workflows.guided import plan_guidance, refine_into
+from artic3d.workflows.painting import paint
 
 MASKS_PICTURE, SKELETON_PICTURE, SHARED_PICTURE, SKIN_PICTURE, _ = STAGES
 FIRST_FIT, SHARED_FIT, SKIN_FIT = (f"stages/{name}" for name in ("2-skeleton", "3-shared", "4-skin"))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from artic3d.errors import Artic3dError
+from artic3d.runtime.errors import Artic3dError
 
 
 def from_hub(kind: Any, name: str, **options: Any) -> Any:

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-from artic3d.data.photos import Box
+type Box = tuple[float, float, float, float]  # left, top, right, bottom, in pixels of the upright photo
 
 
 @dataclass(frozen=True)

@@ -11,17 +11,17 @@ from safetensors import SafetensorError
 from safetensors.torch import load
 from torch import Tensor
 
-from artic3d.data.crops import Crop
 from artic3d.data.images import read_image
 from artic3d.data.names import folded
-from artic3d.data.photos import RUN_MARKER
-from artic3d.errors import Artic3dError, first_line
-from artic3d.files import code_digest, digest
-from artic3d.model.camera import Camera
+from artic3d.geometry.camera import Camera
+from artic3d.geometry.crops import Crop
 from artic3d.model.rig import Animal, Rig, Texture
 from artic3d.model.skeleton import Skeleton, parse_skeleton
 from artic3d.model.surface import Surface
 from artic3d.perception.observations import Observations
+from artic3d.runtime.errors import Artic3dError, first_line
+from artic3d.runtime.files import code_digest, digest
+from artic3d.store.layout import RUN_MARKER
 
 if TYPE_CHECKING:
     from artic3d.fitting.fit import Fit

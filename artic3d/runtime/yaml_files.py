@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from artic3d.errors import Artic3dError
+from artic3d.runtime.errors import Artic3dError
 
 
 class _NoRepeats(yaml.constructor.BaseConstructor):

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from artic3d.model.skeleton import MIRROR
+from artic3d.geometry.symmetry import MIRROR
 
 
 @dataclass(frozen=True)

@@ -10,20 +10,20 @@ from torch import Tensor
 from artic3d.animation.clip import Clip
 from artic3d.animation.video import Stage
 from artic3d.config import Settings
-from artic3d.devices import choose_device
-from artic3d.draft import Draft
-from artic3d.errors import Artic3dError
 from artic3d.guidance.dass import prompt
 from artic3d.guidance.enhance import enhancement_passes
 from artic3d.guidance.prior import LatentDiffusion
 from artic3d.guidance.refine import Refinement, refine_animal, refinement_passes, view_name
 from artic3d.guidance.tdass import fine_tune, tdass_passes
 from artic3d.model.rig import Rig
-from artic3d.progress import log
 from artic3d.render.shading import resized
 from artic3d.report.page import publish
-from artic3d.run import Run
-from artic3d.workers import shared_map
+from artic3d.runtime.devices import choose_device
+from artic3d.runtime.errors import Artic3dError
+from artic3d.runtime.progress import log
+from artic3d.runtime.workers import shared_map
+from artic3d.store.draft import Draft
+from artic3d.store.run import Run
 
 
 def load_prior(name: str | None, settings: Settings) -> LatentDiffusion:

@@ -4,7 +4,7 @@ import scipy  # it loads each part on first use
 import torch
 from torch import Tensor
 
-from artic3d.devices import constant
+from artic3d.runtime.devices import constant
 
 
 def from_vectors(vectors: Tensor) -> Tensor:

@@ -9,12 +9,12 @@ import torch
 from safetensors.torch import save
 from torch import Tensor
 
-from artic3d.errors import Artic3dError
-from artic3d.files import encode, file_digest
 from artic3d.model.rig import Animal, Rig
 from artic3d.model.skeleton import Skeleton
 from artic3d.perception.observations import Observations
-from artic3d.transaction import Transaction
+from artic3d.runtime.errors import Artic3dError
+from artic3d.runtime.files import encode, file_digest
+from artic3d.store.transaction import Transaction
 
 if TYPE_CHECKING:
     from artic3d.fitting.fit import Fit

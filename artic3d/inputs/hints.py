@@ -5,17 +5,18 @@ from pathlib import Path
 
 from artic3d.data.images import upright_size
 from artic3d.data.names import listed, match_names
-from artic3d.data.photos import Photo, find_images, name_of
-from artic3d.errors import Artic3dError, caught
-from artic3d.progress import log
+from artic3d.data.photos import Photo
+from artic3d.inputs.folders import find_images, name_of
+from artic3d.runtime.errors import Artic3dError, caught
+from artic3d.runtime.progress import log
 
 LASSIE_MARGIN = 1.5  # of the keypoints' box
 
 
 def with_boxes(photos: list[Photo], paths: list[Path], species: str | None, protocol: str | None) -> list[Photo]:
     """Give photos their boxes from annotation files. Where those hold only keypoints, the box is the papers' crop."""
-    from artic3d.data.annotations import annotations_of, on_photos  # these import torch, and the limits come first
-    from artic3d.data.crops import Crop
+    from artic3d.geometry.crops import Crop
+    from artic3d.inputs.annotations import annotations_of, on_photos  # these import torch, and the limits come first
 
     notes = annotations_of(photos, paths, species, protocol, "box")
     usable = {photo: replace(note, outline=None) for photo, note in notes.items() if _is_readable(photo)}

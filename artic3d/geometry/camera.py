@@ -6,9 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from artic3d.data.crops import Crop
-from artic3d.devices import constant
-from artic3d.model.rotations import from_angles
+from artic3d.geometry.crops import Crop
+from artic3d.geometry.rotations import from_angles
+from artic3d.runtime.devices import constant
 
 
 def look(angles: Tensor) -> Tensor:

@@ -5,17 +5,17 @@ from functools import partial
 import torch
 
 from artic3d.config import Settings
-from artic3d.data.crops import Crop
 from artic3d.data.images import forget_photos, read_rgb
 from artic3d.data.photos import Photo
-from artic3d.draft import Draft
-from artic3d.files import encode
+from artic3d.geometry.crops import Crop
 from artic3d.model.rig import Animal
 from artic3d.render.shading import as_bytes, resized
-from artic3d.run import Run
+from artic3d.runtime.files import encode
+from artic3d.runtime.workers import shared_map
+from artic3d.store.draft import Draft
+from artic3d.store.run import Run
 from artic3d.texture.paint import Painter
 from artic3d.texture.views import View, views_of
-from artic3d.workers import shared_map
 
 SMALLEST_CROP = 384
 MOST_DONORS = 40  # photos whose coats are kept at hand, to fill in the others'

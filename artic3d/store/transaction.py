@@ -12,11 +12,11 @@ from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
-from artic3d.data.photos import RUN_MARKER
-from artic3d.errors import Artic3dError
-from artic3d.files import PARTIAL, code_digest, digest, file_digest, write
-from artic3d.progress import log
-from artic3d.run import FORMAT, Run, read_manifest
+from artic3d.runtime.errors import Artic3dError
+from artic3d.runtime.files import PARTIAL, code_digest, digest, file_digest, write
+from artic3d.runtime.progress import log
+from artic3d.store.layout import RUN_MARKER
+from artic3d.store.run import FORMAT, Run, read_manifest
 
 DRAFT = ".unfinished"
 STAGES, JOURNAL = "stages.json", "finishing.json"  # in the draft: what is done; and what is left to move

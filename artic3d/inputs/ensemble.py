@@ -6,24 +6,14 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from artic3d.data.hints import check_box, with_boxes, with_masks
 from artic3d.data.names import folded, listed
-from artic3d.data.photos import (
-    FACINGS,
-    Photo,
-    as_photos,
-    check_limits,
-    described,
-    find_copies,
-    find_images,
-    name_of,
-    named,
-    parse_box,
-)
-from artic3d.data.yaml_files import lowered, read_yaml
-from artic3d.errors import Artic3dError
+from artic3d.data.photos import FACINGS, Photo, parse_box
+from artic3d.inputs.folders import as_photos, check_limits, described, find_copies, find_images, name_of, named
+from artic3d.inputs.hints import check_box, with_boxes, with_masks
 from artic3d.model.skeleton import Skeleton, read_skeleton
-from artic3d.progress import log
+from artic3d.runtime.errors import Artic3dError
+from artic3d.runtime.progress import log
+from artic3d.runtime.yaml_files import lowered, read_yaml
 
 PATH_KEYS = ("photos", "masks", "skeleton")
 FILE_LISTS = ("boxes", "annotations")

@@ -7,23 +7,24 @@ import torch
 from torch import Tensor
 
 from artic3d.config import Settings
-from artic3d.data.photos import Photo, as_photos, check_limits, described, find_images
-from artic3d.devices import choose_device
-from artic3d.draft import Draft, arrays_of
-from artic3d.errors import Artic3dError
-from artic3d.files import file_digest
+from artic3d.data.photos import Photo
 from artic3d.fitting import bake
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.newcomers import finish_newcomers, joined, place_newcomers
 from artic3d.fitting.review import foot_likeness, reviewed
 from artic3d.fitting.targets import Targets
+from artic3d.inputs.folders import as_photos, check_limits, described, find_images
 from artic3d.model.rig import Animal
-from artic3d.painting import paint
 from artic3d.perception.observations import Observations
 from artic3d.perception.observe import observe
-from artic3d.progress import log
 from artic3d.report.page import publish
-from artic3d.run import Run
+from artic3d.runtime.devices import choose_device
+from artic3d.runtime.errors import Artic3dError
+from artic3d.runtime.files import file_digest
+from artic3d.runtime.progress import log
+from artic3d.store.draft import Draft, arrays_of
+from artic3d.store.run import Run
+from artic3d.workflows.painting import paint
 
 WITNESSES = 15  # earlier photos that say how clearly feet usually show
 

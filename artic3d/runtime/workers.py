@@ -14,8 +14,8 @@ from datetime import timedelta
 from functools import cache, wraps
 from typing import Any
 
-from artic3d.errors import Artic3dError, caught, first_line
-from artic3d.progress import track
+from artic3d.runtime.errors import Artic3dError, caught, first_line
+from artic3d.runtime.progress import track
 
 MOST_THREADS = 8  # past this they only queue for Python's lock, each with a photo in memory
 PATIENCE = timedelta(days=7)  # the others wait for as long as the first process fits
@@ -46,7 +46,7 @@ def threaded_map[T, R](step: Callable[[T], R], items: Sequence[T], description: 
     """A thread an item keeps the cores busier than splitting each small operation, and rounds alike on any number."""
     import torch
 
-    from artic3d.devices import one_thread
+    from artic3d.runtime.devices import one_thread
 
     count = min(torch.get_num_threads(), MOST_THREADS)
     pool = ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(1,))

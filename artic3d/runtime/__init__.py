@@ -1,0 +1,1 @@
+"""Devices, processes, compiled kernels, the model hub, progress, errors and safe writing."""

@@ -1,0 +1,1 @@
+"""The run folder. No other package knows what lies where in it."""
