@@ -1,18 +1,18 @@
 """The verbs. The command line is a thin layer over these. Each imports what it needs, as that takes seconds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from artic3d.config import Settings, load_settings
 from artic3d.data.photos import file_stem
 from artic3d.inputs.ensemble import as_paths, describe, load_ensemble, title_of
 from artic3d.runtime.errors import Artic3dError, caught
-from artic3d.runtime.machine import keep_freed_memory
-from artic3d.runtime.progress import log, track
+from artic3d.runtime.progress import track
 from artic3d.runtime.workers import shared_map, teamwork
-from artic3d.store.layout import RUN_MARKER
+from artic3d.store.layout import is_claimed
 
 if TYPE_CHECKING:
     from artic3d.evaluation.transfer import Carried
@@ -20,18 +20,14 @@ if TYPE_CHECKING:
 
 type Place = str | Path
 
-keep_freed_memory()
-
 
 def open_run(run: Run | Place) -> Run:
     from artic3d.store.run import Run
-    from artic3d.store.transaction import Transaction, is_finishing
+    from artic3d.store.transaction import finish_interrupted
 
     if isinstance(run, Run):
         return run
-    if is_finishing(Path(run)):
-        with Transaction.of(Path(run)):
-            log.info("finished an interrupted change to %s", run)
+    finish_interrupted(Path(run))
     return Run(run)
 
 
@@ -82,16 +78,10 @@ def demo(
     overwrite: bool = False,
 ) -> Run:
     """Render photos of a procedural giraffe into `out/ensemble`, beside their 3D truth, and fit them."""
-    from artic3d.runtime.files import file_digest
-    from artic3d.store.draft import Draft
-    from artic3d.synthetic.ensemble import write_demo
+    from artic3d.workflows.demo import write_ensemble
 
     load_settings(config, settings)  # a wrong setting is refused before anything is written
-    with Draft.of(Path(out)) as draft:
-        if not overwrite:
-            staying = [draft.home / "ensemble" / "photos" / f"{n:02d}.jpg" for n in range(photos)]
-            draft.check_replaceable({path.stem: file_digest(path) for path in staying}, None, refining=False)
-        ensemble = write_demo(draft.home / "ensemble", photos, seed=0)
+    ensemble = write_ensemble(Path(out), photos, overwrite)
     return fit(
         ensemble,
         out,
@@ -111,16 +101,25 @@ def refine(
     settings: Sequence[str] = (),
 ) -> Run:
     """Refine the texture and shape of these photos' animals, or of all, with diffusion guidance from novel views."""
-    from artic3d.workflows.guided import refine_run
+    from artic3d.workflows.refine import refine_run
 
     run = open_run(run)
-    chosen = [run.index(photo) for photo in dict.fromkeys(photos or run.ids)]
-    return refine_run(run, chosen, name or run.manifest["name"], _settings_for(run, config, settings))
+    chosen = list(dict.fromkeys(run.ids[run.index(photo)] for photo in photos or run.ids))
+    return refine_run(
+        run.folder, chosen, name or run.manifest.name, _seeing_as(run, _settings_for(run, config, settings))
+    )
 
 
 def _settings_for(run: Run, config: Place | None, words: Sequence[str]) -> Settings:
     """The run's own, unless a preset or a file is named. Its device may have been another machine's."""
-    return load_settings(config or "default", words, {} if config else run.manifest["settings"] | {"device": "auto"})
+    return load_settings(config or "default", words, {} if config else run.manifest.settings | {"device": "auto"})
+
+
+def _seeing_as(run: Run, settings: Settings) -> Settings:
+    """With the run's own features, whatever preset was named. Only the place of their model may be another."""
+    own = _settings_for(run, None, ()).features
+    elsewhere = Path(settings.features.model).expanduser().is_dir()
+    return replace(settings, features=replace(own, model=settings.features.model if elsewhere else own.model))
 
 
 @teamwork
@@ -155,30 +154,12 @@ def animate(
     settings: Sequence[str] = (),
 ) -> Path:
     """Render a built-in motion, or a file of key poses, as MP4 or GIF. With no photo, a well-fitted one is taken."""
-    from artic3d.animation.encoding import OPTIONS, write_video
-    from artic3d.animation.keys import read_key_poses
-    from artic3d.animation.motions import MOTIONS, Performer
-    from artic3d.animation.video import Stage
-    from artic3d.runtime.files import check_ours
+    from artic3d.workflows.animate import animate_animal
 
-    run, out = open_run(run), Path(out)
-    resolved = _settings_for(run, config, settings)
-    if out.suffix.lower() not in OPTIONS:
-        raise Artic3dError(f"{out} must end in {' or '.join(OPTIONS)}")
-    if str(motion) not in MOTIONS and not Path(motion).is_file():
-        raise Artic3dError(f"{motion} is neither a file of key poses nor a motion ({', '.join(MOTIONS)})")
-    check_ours(out)
-    n = run.showpiece if photo is None else run.index(photo)
-    actor, texture = Performer.of(run.animals[n].rig, run.animals[n].rotations, run.animals), run.texture(n).colours
-    clip = MOTIONS[str(motion)](actor) if str(motion) in MOTIONS else read_key_poses(Path(motion), actor, run.animals)
-    stage = Stage(actor.rig, clip, resolved.video)
-    frames = stage.frames(texture)
-    if tdass:
-        from artic3d.workflows.guided import guided_frames
-
-        frames = guided_frames(actor.rig, clip, texture, name or run.manifest["name"], resolved)
-    write_video(frames, stage.size, out)
-    return out
+    run = open_run(run)
+    resolved, n = _settings_for(run, config, settings), run.showpiece if photo is None else run.index(photo)
+    animate_animal(run, n, str(motion), Path(out), tdass, name or run.manifest.name, resolved)
+    return Path(out)
 
 
 @teamwork
@@ -204,33 +185,12 @@ def evaluate(
     photos: Place | None = None,
 ) -> dict[str, Any]:
     """Score a run, or a folder of another method's npz meshes. `annotations` may be an ensemble's YAML."""
-    from artic3d.evaluation import scores
-    from artic3d.evaluation.keypoints import PROTOCOLS
-    from artic3d.report.evaluation import add_to_report, transfers
+    from artic3d.workflows.evaluate import evaluate_source
 
-    files, folder, species = as_paths(annotations), Path(photos) if photos else None, None
-    if files[0].suffix.lower() in (".yaml", ".yml"):
-        described = describe(files[0])
-        if "annotations" not in described:
-            raise Artic3dError(f"{files[0]} names no `annotations`")
-        files, protocol = described["annotations"], protocol or described.get("protocol")
-        species = described.get("name")
-    if (protocol := protocol or "box") not in PROTOCOLS:
-        raise Artic3dError(f"the protocol is one of {', '.join(PROTOCOLS)}, not {protocol}")
-    truths = Path(scans) if scans else None
-    if isinstance(source, str | Path) and not (Path(source) / RUN_MARKER).exists():
-        beside = files[0].with_name("photos")
-        folder = folder or (beside if beside.is_dir() else None)
-        entries, seen = scores.entries_of_meshes(Path(source), files, folder, species, protocol)
-        return scores.score(entries, seen, protocol, truths)[0]
-    run = open_run(source)
-    entries = scores.entries_of_run(run, files, species or run.manifest["name"], protocol)
-    result, truth, carried = scores.score(entries, run.observations, protocol, truths)
-    try:
-        add_to_report(run, result, transfers(run, [entry.id for entry in entries], truth, carried) if truth else None)
-    except (Artic3dError, OSError) as error:
-        log.warning("the scores were not added to the report: %s", error)
-    return result
+    is_run = not isinstance(source, str | Path) or is_claimed(Path(source))
+    scored = open_run(source) if is_run else Path(cast(Place, source))
+    places = (Path(place) if place else None for place in (scans, photos))
+    return evaluate_source(scored, as_paths(annotations), protocol, *places)
 
 
 def transfer(

@@ -14,6 +14,7 @@ from typing import Annotated, Any
 import typer
 
 import artic3d
+from artic3d.runtime.machine import keep_freed_memory
 
 app = typer.Typer(
     help=artic3d.__doc__,
@@ -202,6 +203,7 @@ def _interrupt_again(lost: Any) -> None:
 
 def main() -> None:
     gc.set_threshold(50_000)  # importing torch makes a million objects, and none of them is garbage
+    keep_freed_memory()
     sys.unraisablehook = _interrupt_again
     logger = logging.getLogger("artic3d")
     logger.setLevel(logging.INFO)

@@ -1,8 +1,8 @@
 """Typed settings. Their values and meanings are in configs/default.yaml; other presets change some of them."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,6 +11,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
 from artic3d.runtime.errors import Artic3dError, first_line
+from artic3d.runtime.hub import stamp
 from artic3d.runtime.yaml_files import lowered, read_yaml
 
 PARAMETERS = ("camera", "joints", "proportions", "bones", "parts", "skin", "space", "detail", "warp")
@@ -57,25 +58,6 @@ class SurfaceSettings:
 
 
 @dataclass(kw_only=True)
-class Weights:
-    silhouette: float = within(0)
-    zoom: float = within(0)
-    outline: float = within(0)
-    semantic: float = within(0)
-    ground: float = within(0)
-    camera: float = within(0)
-    pose: float = within(0)
-    symmetry: float = within(0)
-    bones: float = within(0)
-    proportions: float = within(0)
-    space: float = within(0)
-    laplacian: float = within(0)
-    warp: float = within(0)
-    normal: float = within(0)
-    fairness: float = within(0)
-
-
-@dataclass(kw_only=True)
 class Phase:
     """One row of a schedule: which parameters, which losses, how many steps."""
 
@@ -105,8 +87,14 @@ class Schedule:
 class FitSettings:
     azimuths: int = within(2, 36)
     rounds: int = within(1)
-    weights: Weights
+    weights: dict[str, float] = within(0)
     schedule: Schedule
+
+    @property
+    def phases(self) -> Schedule:
+        """The schedule as the loop takes it: each phase with the weight of every loss."""
+        rows = vars(self.schedule).items()
+        return Schedule(**{name: replace(phase, weights=self.weights | phase.weights) for name, phase in rows})
 
 
 @dataclass(kw_only=True)
@@ -171,6 +159,17 @@ class GuidanceSettings:
     tdass: TdassSettings
 
 
+@dataclass(frozen=True)
+class PerceptionSettings:
+    """All that masks and features depend on."""
+
+    seed: int
+    features: FeatureSettings
+    masks: MaskSettings
+    checkpoint: list[Any]  # which changes with the model's files
+    device: str = field(compare=False)
+
+
 @dataclass(kw_only=True)
 class Settings:
     seed: int = within(0, 2**32 - 1)
@@ -183,6 +182,10 @@ class Settings:
     texture: TextureSettings
     video: VideoSettings
     guidance: GuidanceSettings
+
+    @property
+    def perception(self) -> PerceptionSettings:
+        return PerceptionSettings(self.seed, self.features, self.masks, stamp(self.features.model), self.device)
 
 
 def presets() -> dict[str, Path]:
@@ -225,6 +228,7 @@ def as_stored(settings: Settings) -> dict[str, Any]:
 
 
 def merge_settings(*layers: dict[Any, Any]) -> Settings:
+    """The first layer is the defaults."""
     try:
         settings = cast(Settings, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Settings), *layers)))
     except (ConfigKeyError, ConfigAttributeError) as error:
@@ -234,18 +238,18 @@ def merge_settings(*layers: dict[Any, Any]) -> Settings:
         raise Artic3dError(
             f"setting {getattr(error, 'full_key', None) or ', '.join(map(str, layers[-1]))}: {first_line(error)}"
         ) from error
-    if problem := next(_problems(settings, ""), None):
+    if problem := next(_problems(settings, "", layers[0]["fit"]["weights"]), None):
         raise Artic3dError(problem)
     return settings
 
 
-def _problems(section: Any, prefix: str) -> Iterator[str]:
+def _problems(section: Any, prefix: str, losses: Container[str]) -> Iterator[str]:
     for entry in fields(section):
         key, value = prefix + entry.name, getattr(section, entry.name)
         if is_dataclass(value):
-            yield from _problems(value, f"{key}.")
+            yield from _problems(value, f"{key}.", losses)
         if isinstance(value, dict):
-            yield from (f"unknown setting {key}.{name}" for name in value if name not in Weights.__dataclass_fields__)
+            yield from (f"unknown setting {key}.{name}" for name in value if name not in losses)
             value = list(value.values())
         for item in value if isinstance(value, list | tuple) else [value]:
             if (choices := entry.metadata.get("choices")) and item not in choices:

@@ -2,11 +2,12 @@
 
 import io
 import math
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,8 @@ SMALLEST_DRAFT, SMALLEST_STAND_IN = 1500, 2000  # pixels along the longer side
 SMALLEST_SIDE, MOST_PIXELS = 32, 210_000_000
 TURNS = {tag: Image.Transpose(turn) for tag, turn in zip(range(2, 9), (0, 3, 1, 5, 4, 6, 2))}  # by EXIF orientation
 
-pillow_heif.register_heif_opener(thumbnails=False)
-Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
+_readers: list[int | None] = []  # Pillow's own pixel limit, once for each photo that is open
+_readers_lock = threading.Lock()
 
 
 class Unreadable(Artic3dError):
@@ -53,11 +54,32 @@ def legible(name: str) -> str:
     return name.encode(errors="surrogateescape").decode(errors="replace")
 
 
+@cache
+def _register_heif() -> None:
+    pillow_heif.register_heif_opener(thumbnails=False)
+
+
+@contextmanager
+def _our_limit() -> Iterator[None]:
+    """Pillow's pixel limit is global, and lower than ours. It is lifted only while one of our photos is open."""
+    with _readers_lock:
+        _readers.append(_readers[0] if _readers else Image.MAX_IMAGE_PIXELS)
+        Image.MAX_IMAGE_PIXELS = _readers[0] and max(_readers[0], MOST_PIXELS)
+    try:
+        yield
+    finally:
+        with _readers_lock:
+            limit = _readers.pop()
+            if not _readers:
+                Image.MAX_IMAGE_PIXELS = limit
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[Image.Image]:
     """The image with only its header read."""
+    _register_heif()
     try:
-        with Image.open(path, formats=FORMATS) as image:
+        with _our_limit(), Image.open(path, formats=FORMATS) as image:
             if image.width * image.height > MOST_PIXELS:
                 raise Image.DecompressionBombError
             yield image

@@ -20,10 +20,6 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def listed(names: Sequence[str], most: int = 20) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
-
-
 def match_names(photos: Sequence[str], others: Sequence[str]) -> dict[str, str]:
     """Each photo's name among the others: the most exact one that leaves no doubt on either side."""
     found: dict[str, str] = {}

@@ -9,11 +9,10 @@ from typing import Any
 
 from PIL import Image
 
-from artic3d.geometry.crops import Box
+from artic3d.geometry.boxes import Box
 from artic3d.runtime.errors import Artic3dError
 
 LONGEST_ID = 230  # bytes, of the 255 that file systems allow
-FACINGS = {"left": -math.pi / 2, "right": math.pi / 2, "front": 0.0, "back": math.pi}  # as azimuths
 
 
 @dataclass(frozen=True)
@@ -35,8 +34,6 @@ class Photo:
     name: str  # its path inside the photo folder
     box: Box | None = None
     mask: Mask | None = None
-    facing: str | None = None
-    swap_legs: tuple[str, ...] = ()  # the starts of the legs' names
 
 
 def parse_box(values: Any, place: str) -> Box:

@@ -37,7 +37,7 @@ def rank_references(seen: Observations, anatomies: dict[int, Anatomy]) -> dict[i
     sideways = profile >= np.median(profile)
     pairs = np.array([len(anatomy.legs) for anatomy in items])
     tails = np.array([anatomy.tail is not None for anatomy in items])
-    say = seen.say()[photos].numpy()
+    say = seen.votes()[photos].numpy()
     votes = say * sideways + 1e-6
     usual_pairs = np.quantile(pairs, 1 - QUORUM, method="inverted_cdf", weights=votes)
     usual_tail = np.average(tails, weights=votes) >= QUORUM

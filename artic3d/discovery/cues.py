@@ -39,7 +39,7 @@ def find_cues(seen: Observations, seed: int) -> list[Cues]:
     animal = seen.features[inside > 0.3][:: 1 + len(seen) // 40]
     centres = KMeans(min(WORDS, len(animal)), random_state=seed).fit(animal.numpy()).cluster_centers_
     words = (15 * seen.features @ F.normalize(torch.tensor(centres), dim=1).T).softmax(-1)
-    shares, say = words * inside[..., None], seen.say()
+    shares, say = words * inside[..., None], seen.votes()
 
     def pooled(values: Tensor) -> Tensor:
         means = torch.einsum("nyxk,nyx,n->k", shares, values, say) / (say @ shares.sum((1, 2)) + 0.5)

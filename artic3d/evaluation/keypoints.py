@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from artic3d.evaluation.surface import PhotoMesh
-from artic3d.geometry.crops import Box
+from artic3d.geometry.boxes import Box
 from artic3d.inputs.annotation import Annotation
 from artic3d.perception.observations import Observations
 from artic3d.render.shading import sample

@@ -9,7 +9,6 @@ import numpy as np
 from PIL import Image
 
 from artic3d.config import load_settings
-from artic3d.data.names import listed
 from artic3d.data.photos import Photo
 from artic3d.evaluation.keypoints import PROTOCOLS, Keypoints
 from artic3d.evaluation.scans import errors_3d, read_scan
@@ -21,7 +20,7 @@ from artic3d.inputs.folders import find_photos
 from artic3d.perception.observations import Observations
 from artic3d.runtime.devices import one_thread
 from artic3d.runtime.errors import Artic3dError
-from artic3d.runtime.progress import log, track
+from artic3d.runtime.progress import listed, log, track
 from artic3d.store.run import Run
 
 
@@ -37,7 +36,7 @@ class Entry:
 @one_thread()
 def entries_of_run(run: Run, files: Sequence[Path], species: str | None, protocol: str) -> list[Entry]:
     """Every annotated photo of the run's ensemble, those that it skipped or left out too."""
-    names = {photo["id"]: photo["file"] for photo in run.manifest["photos"]} | run.manifest["absent"]
+    names = {photo.id: photo.file for photo in run.manifest.photos} | run.manifest.absent
     meshes = {animal.id: PhotoMesh.of(animal) for animal in run.animals}
     notes = _matched([Photo(id, Path(name), name) for id, name in names.items()], files, species, protocol)
     return [
@@ -59,7 +58,7 @@ def entries_of_meshes(
         found = _matched(find_photos(photos), files, species, protocol)
         notes = {photo.id: note for photo, note in on_photos(found).items()}
         if any(note.keypoints for note in notes.values()):
-            seen, _ = observe(list(found), load_settings())
+            seen, _ = observe(list(found), load_settings().perception)
     else:
         notes = {Path(name).stem: note for name, note in read_annotations(files, species, protocol).items()}
     entries = []

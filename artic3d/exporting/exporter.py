@@ -36,7 +36,10 @@ class Exporter:
 
     def glb(self, n: int) -> bytes:
         stored = None if self.reduction else self.run.stored_glb(n)
-        return stored or animal_glb(self.animal(n), self.jpeg(n), self.run.animals)
+        return stored or self.built_glb(n)
+
+    def built_glb(self, n: int) -> bytes:
+        return animal_glb(self.animal(n), self.jpeg(n), self.run.animals)
 
     def species_glb(self) -> bytes:
         rig, animals = self.run.species, self.run.animals

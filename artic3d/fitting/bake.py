@@ -13,9 +13,11 @@ from artic3d.model.shape import RestParts
 from artic3d.perception.observations import Observations
 from artic3d.render.raster import Raster
 
-POOR_IOU, POOR_COST, CUT_OFF = 0.75, 3.5, 0.25
-STRANGE = "it shows something else than the other photos do, and had no say in the shared model"
+POOR_IOU, POOR_COST, CUT_OFF = 0.75, 3.5, 0.25  # the cost in deviations; the share of vertices outside the photo
+DEVIATION, LEAST_DEVIATION = 1.5, 0.05  # in median deviations, and of the median cost
+STRANGE = "it shows something else than the other photos do, and did not shape the shared model"
 STEEPEST = 0.3  # the most that the rest pose is pitched to bring all its feet down
+PITCHES, PITCH_COST = 241, 1e-3  # that are tried; and what settles a tie between them
 
 
 @torch.no_grad()
@@ -27,11 +29,12 @@ def species_rig(fit: Fit) -> Rig:
 @torch.no_grad()
 def animals(fit: Fit, seen: Observations, costs: Tensor, usual: Tensor) -> list[Animal]:
     """`costs` are these photos' final costs, and `usual` those of the ensemble that they are judged against."""
-    poses, size = fit.poses, seen.masks.shape[-1]
+    poses = fit.poses
     rotations = joint_rotations(poses.joints, fit.model.axes).cpu()
     views = (poses.camera_from_model(), poses.perspective, poses.zoom.exp(), poses.shift)
     costs, usual = costs.cpu(), usual.cpu()
-    oddness = (costs - usual.median()) / (1.5 * (usual - usual.median()).abs().median() + 0.05 * usual.median())
+    middle = usual.median()
+    oddness = (costs - middle) / (DEVIATION * (usual - middle).abs().median() + LEAST_DEVIATION * middle)
     result = []
     for n, (rig, level) in enumerate(_rigs(fit, fit.model.shape(poses.photo), fit.finished().rest)):
         # The rest pose was turned about the root joint, so the same pose is now: turn back, then as before.
@@ -47,9 +50,7 @@ def animals(fit: Fit, seen: Observations, costs: Tensor, usual: Tensor) -> list[
         )
         animal = Animal(seen.ids[n], rig, turned, camera, crop, 0.0)
 
-        pixels = animal.in_crop(size)
-        ours = Raster.of(pixels[None], rig.surface.faces, size).mask()[0].bool() & seen.known[n]
-        iou = float((ours & seen.masks[n]).sum() / (ours | seen.masks[n]).sum())
+        iou = mask_iou(animal, seen, n)
         xy = animal.in_photo()[:, :2]
         unseen = float(((xy < 0) | (xy > torch.tensor([crop.width, crop.height]))).any(1).float().mean())
         faults = {
@@ -62,14 +63,22 @@ def animals(fit: Fit, seen: Observations, costs: Tensor, usual: Tensor) -> list[
     return result
 
 
+def mask_iou(animal: Animal, seen: Observations, n: int) -> float:
+    """Of its silhouette with the mask of row `n`, where that is known."""
+    size = seen.masks.shape[-1]
+    pixels = animal.camera.into(seen.crops[n], size).pixels(animal.posed())
+    ours = Raster.of(pixels[None], animal.rig.surface.faces, size).mask()[0].bool() & seen.known[n]
+    return float((ours & seen.masks[n]).sum() / (ours | seen.masks[n]).sum())
+
+
 def _rigs(fit: Fit, rest: RestParts, vertices: Tensor) -> list[tuple[Rig, Tensor]]:
     """Each rest shape, pitched until its fore and hind feet stand level, and that rotation."""
     skeleton, surface = fit.model.skeleton, fit.model.surface.to(torch.device("cpu"))
     rigs = []
     for points in zip(vertices.mT.cpu(), rest.starts.cpu(), rest.ends.cpu()):
         rig = Rig(skeleton, surface, *points)
-        angles = torch.linspace(-STEEPEST, STEEPEST, 241)
-        unevenness = 1e-3 * angles.abs()
+        angles = torch.linspace(-STEEPEST, STEEPEST, PITCHES)
+        unevenness = PITCH_COST * angles.abs()
         if len(skeleton.legs) > 2:
             soles = torch.stack(
                 [(pitched(angles)[:, 1] @ rig.vertices[rig.foot(leg)].T).amin(1) for leg in skeleton.legs]

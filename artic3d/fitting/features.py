@@ -7,13 +7,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from artic3d.fitting.imaging import Matches, cheapest
+from artic3d.fitting.matching import Matches, cheapest
 from artic3d.fitting.targets import Targets, sample_crop
 from artic3d.geometry.sampling import farthest_first
 from artic3d.model.animal import Model
 
 PAIRS = 512
-LIMB_DENSITY = 1.6
+LIMB_DENSITY = 1.6  # of the vertices that carry a feature, against the body's
+NARROW, FAINT = 1.5, 0.01  # the sharpness of the kernel that smooths features, and the weight of the one that fills in
+OWN_SHARE_REMOVED = 0.9  # what is left serves a vertex that no other photo sees
+KNOWN_STRIDE = 8  # pixels: a coarse look is enough to tell whether a vertex lies on an occluder
 HIDDEN_COST = 0.05  # more would keep a far leg from coming out from behind the near one
 
 
@@ -47,14 +50,14 @@ class VertexFeatures:
         # A narrow kernel smooths; a faint wide one fills in what no photo sees.
         gaps = torch.cdist(self.places, self.places).square()
         spacing = gaps.kthvalue(min(3, len(gaps)), 1, keepdim=True).values + 1e-8
-        kernel = (-1.5 * gaps / spacing).clamp_min(-30).exp() + 0.01 / (1 + gaps / spacing) ** 2
+        kernel = (-NARROW * gaps / spacing).clamp_min(-30).exp() + FAINT / (1 + gaps / spacing) ** 2
         sums = self.sums.new_zeros(len(targets), *self.sums.shape[1:])
         return replace(self, sums=sums.index_copy(0, photos, kernel @ paired))
 
     def costs(self, targets: Targets, tokens: int, pairs: int) -> Tensor:
         """(N, tokens, pairs): 1 - cosine. A photo is judged by the others' features, so it cannot confirm itself."""
         sums = self.sums[:, :pairs]
-        features = F.normalize(sums.sum(0) - 0.9 * sums[: len(targets)], dim=2)
+        features = F.normalize(sums.sum(0) - OWN_SHARE_REMOVED * sums[: len(targets)], dim=2)
         return 1 - targets.token_features[:, :tokens] @ features.mT
 
 
@@ -73,7 +76,7 @@ def match_tokens(
         locality**0.5 * theirs,
         torch.cat([locality**0.5 * ours, hidden], 1),
     )
-    known = sample_crop(targets.masks[:, 1:, ::8, ::8][photos], ours.mT)[:, 0] > 0.5
+    known = sample_crop(targets.masks[:, 1:, ::KNOWN_STRIDE, ::KNOWN_STRIDE][photos], ours.mT)[:, 0] > 0.5
     share = F.normalize(visible * known, p=1, dim=1)
     matches = Matches(
         torch.cat([vertices[vertex], vertices.expand(len(points), -1)], 1),

@@ -1,4 +1,4 @@
-"""Numba twins of the fit's inner loop, for the CPU. Their torch forms, of the same names, are in `imaging`.
+"""Numba twins of the fit's inner loop, for the CPU. Their torch forms are in `losses.image` and `matching`.
 
 A view's vertices and pixels fit in the cache, so one pass a view beats a hundred passes over the whole batch.
 """
@@ -12,8 +12,9 @@ from artic3d.render.zbuffer import corner_weights, draw
 from artic3d.runtime.compiled import own_row, parallel, serial
 
 INDEX_BITS = 11  # of a match's cost, which give way to the index of what was matched
-ZOOM_SIZE, ZOOM_MARGIN, ZOOM_SPREAD = 48, 0.06, 2.2
-OUTLINE_KNEE, TOKEN_KNEE = 0.03, 0.06
+ZOOM_SIZE, ZOOM_MARGIN, ZOOM_SPREAD = 48, 0.06, 2.2  # pixels; half-sides of the crop; the part's standard deviations
+OUTLINE_KNEE, TOKEN_KNEE = 0.03, 0.06  # in half-sides of the crop
+DEPTH_TOLERANCE = 1.5
 BEYOND = 0.3  # of the distance past the crop's edge, which counts as outside the mask
 
 
@@ -175,17 +176,17 @@ def image_terms(
         pulls = np.zeros((2, own.shape[1]), f32)
         if gains[0]:
             pixels, face, _ = _render(points, faces, 0.0, 0.0, 1.0, size)
-            terms[m] += gains[0] * _mismatch(pixels, faces, face, wanted[photos[m]], gains[0] * size / 2, pulls)
+            terms[0, m] = gains[0] * _mismatch(pixels, faces, face, wanted[photos[m]], gains[0] * size / 2, pulls)
         if gains[1]:
-            terms[m] += _zoomed(points, faces, members[parts[m]], sharp[photos[m]], gains[1], pulls)
+            terms[1, m] = _zoomed(points, faces, members[parts[m]], sharp[photos[m]], gains[1], pulls)
         if gains[2]:
-            terms[m] += gains[2] * (
+            terms[2, m] = gains[2] * (
                 _outside(points, vertices, distances[photos[m], 0], OUTLINE_KNEE, gains[2], pulls)
                 + _pull(
                     points, contour_vertices[m], contour_points[m], contour_shares[m], OUTLINE_KNEE, gains[2], pulls
                 )
             )
-        terms[m] += gains[3] * _pull(
+        terms[3, m] = gains[3] * _pull(
             points, token_vertices[m], token_points[m], token_shares[m], TOKEN_KNEE, gains[3], pulls
         )
 
@@ -237,7 +238,7 @@ def sightings(
             x, y = pixels[0, v], pixels[1, v]
             out[m, 0, k], out[m, 1, k] = points[0, v], points[1, v]
             out[m, 2, k] = -nz / np.sqrt(nx * nx + ny * ny + nz * nz + f32(1e-12))
-            out[m, 3, k] = 0 <= x < size and 0 <= y < size and pixels[2, v] <= depth[int(y), int(x)] + 1.5
+            out[m, 3, k] = 0 <= x < size and 0 <= y < size and pixels[2, v] <= depth[int(y), int(x)] + DEPTH_TOLERANCE
 
 
 @parallel

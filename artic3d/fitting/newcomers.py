@@ -3,21 +3,24 @@
 from dataclasses import replace
 
 import torch
-from torch import Tensor
 
-from artic3d.config import Settings
+from artic3d.config import Phase
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.loop import optimise
-from artic3d.fitting.search import search_viewpoints
-from artic3d.fitting.stages import choose_views, coarse
+from artic3d.fitting.remodel import coarse
+from artic3d.fitting.search import SearchSettings, choose_views, search_viewpoints
 from artic3d.fitting.targets import Targets
 from artic3d.model.animal import Model
 from artic3d.model.pose import Poses
+from artic3d.model.rig import Animal
 from artic3d.model.space import ShapeSpace
 
+TURNS = 0.5, 0.25  # of a step between azimuths, so that each round tries other ones
 
-def place_newcomers(learned: Fit, trusted: list[int], targets: Targets, settings: Settings) -> Fit:
-    """A first fit, in the trusted photos' shape space, where a wrong view cannot hide behind an odd shape."""
+
+def place_newcomers(learned: Fit, animals: list[Animal], targets: Targets, search: SearchSettings, phase: Phase) -> Fit:
+    """A first fit, in the well-fitted animals' shape space, where a wrong view cannot hide behind an odd shape."""
+    trusted = [n for n, animal in enumerate(animals) if not animal.faults] or list(range(len(animals)))
     space = ShapeSpace.of(learned.model, trusted)
     means = {name: mean.expand(len(targets), *mean.shape) for name, mean in space.means.items()}
     model = Model(learned.model.shape.with_photos(means), learned.model.surface)
@@ -26,26 +29,21 @@ def place_newcomers(learned: Fit, trusted: list[int], targets: Targets, settings
     sums = torch.cat([pooled.new_zeros(len(targets), *pooled.shape[1:]), pooled])
     fit = Fit(model, learned.poses, replace(learned.features, sums=sums), space).to(targets.masks.device)
 
-    fit = replace(fit, poses=search_viewpoints(coarse(fit), targets, {}, settings.fit, keep=1)[0])
-    return _one_round(fit, targets, settings, 0.5)
+    fit = replace(fit, poses=search_viewpoints(coarse(fit), targets, {}, search, keep=1))
+    return newcomers_round(fit, targets, search, phase, TURNS[0])
 
 
-def finish_newcomers(fit: Fit, targets: Targets, settings: Settings) -> tuple[Fit, Tensor]:
-    own = replace(settings.fit.schedule.own, learn_features=False)
-    return optimise(_one_round(fit, targets, settings, 0.25), targets, own, settings.fit.weights)
-
-
-def _one_round(fit: Fit, targets: Targets, settings: Settings, turn: float) -> Fit:
-    fit = choose_views(fit, targets, {}, settings, turn)
-    return optimise(fit, targets, settings.fit.schedule.newcomer, settings.fit.weights)[0]
+def newcomers_round(fit: Fit, targets: Targets, search: SearchSettings, phase: Phase, turn: float = TURNS[1]) -> Fit:
+    return optimise(choose_views(fit, targets, {}, search, turn), targets, phase)[0]
 
 
 def joined(learned: Fit, new: Fit) -> Fit:
+    """`new` has one row of features a photo, as `of_photos` leaves it."""
     old, new = learned.model.shape, new.to(torch.device("cpu"))
     own = {name: torch.cat([values, new.model.shape.own()[name]]) for name, values in old.own().items()}
-    sums = torch.cat([learned.features.sums, new.features.sums[:-1]])
+    sums = torch.cat([learned.features.sums, new.features.sums])
     poses = Poses.join(learned.poses, replace(new.poses, photo=new.poses.photo + len(learned.poses)))
     size = (3, len(learned.model.surface))
     warps = torch.cat([torch.zeros(len(f.poses), *size) if f.warps is None else f.warps for f in (learned, new)])
     model = replace(learned.model, shape=old.with_photos(own))
-    return Fit(model, poses, replace(learned.features, sums=sums), warps=warps)
+    return Fit(model, poses, replace(learned.features, sums=sums), warps=warps, individual=True, curves=new.curves)

@@ -1,18 +1,38 @@
 """Finding each photo's viewpoint, and which leg is which."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from artic3d.config import FitSettings
+from artic3d.config import FitSettings, Phase
+from artic3d.fitting.ambiguities import ambiguous_poses, depth_reversed, head_turned
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.loop import optimise
+from artic3d.fitting.remodel import coarse
 from artic3d.fitting.targets import Targets
-from artic3d.geometry.symmetry import MIRROR
 from artic3d.model.animal import Model
 from artic3d.model.pose import Poses
+
+type Facings = dict[int, float]  # the azimuths that the user gave, by photo
+
+NEAR_FACING = (-0.5, 0, 0.5)  # radians from the user's azimuth, at which the search starts
+FACING_COSINE, FACING_COST = 0.5, 100  # past 60 degrees from it, a view cannot win
+FRESH_VIEWS = 2  # that compete with a photo's pose in each round
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    azimuths: int
+    glance: Phase  # at every azimuth
+    search: Phase  # from the best few
+    trial: Phase  # of the poses that compete
+
+    @staticmethod
+    def of(settings: FitSettings) -> SearchSettings:
+        phases = settings.phases
+        return SearchSettings(settings.azimuths, phases.glance, phases.search, phases.trial)
 
 
 @torch.no_grad()
@@ -25,77 +45,46 @@ def framed(model: Model, targets: Targets, photos: Tensor, azimuths: Tensor) -> 
     return replace(poses, zoom=scale.log(), shift=(their_low + their_high - scale[:, None] * (low + high)) / 2)
 
 
-def best(poses: Poses, cost: Tensor, keep: int = 1) -> tuple[Poses, Tensor]:
-    """Each photo's cheapest views, in the order of the photos."""
-    order = cost.argsort(stable=True)
-    order = order[poses.photo[order].argsort(stable=True)]
-    photos = poses.photo[order]
-    kept = order[torch.arange(len(order), device=order.device) - torch.searchsorted(photos, photos) < keep]
-    return poses[kept], cost[kept]
-
-
 def search_viewpoints(
-    fit: Fit, targets: Targets, facing: dict[int, float], settings: FitSettings, keep: int, turn: float = 0
-) -> tuple[Poses, Tensor]:
-    """Try every azimuth briefly, and the best few for longer. `facing` holds the azimuths that the user gave."""
+    fit: Fit, targets: Targets, facings: Facings, settings: SearchSettings, keep: int, turn: float = 0
+) -> Poses:
+    """Try every azimuth briefly, and the best few for longer. `turn` shifts the azimuths, in steps between them."""
     circle = [2 * math.pi * (k + turn) / settings.azimuths for k in range(settings.azimuths)]
     starts = [
         (photo, azimuth)
         for photo in range(len(targets))
-        for azimuth in ([facing[photo] + d for d in (-0.5, 0, 0.5)] if photo in facing else circle)
+        for azimuth in ([facings[photo] + near for near in NEAR_FACING] if photo in facings else circle)
     ]
     photos, azimuths = (torch.tensor(column, device=targets.masks.device) for column in zip(*starts))
     poses = framed(fit.model, targets, photos, azimuths)
-    for phase, survivors in ((settings.schedule.glance, keep + 1), (settings.schedule.search, keep)):
-        tried, cost = optimise(replace(fit, poses=poses), targets, phase, settings.weights)
-        poses, cost = best(tried.poses, cost + disobedience(tried.poses, facing), survivors)
-    return poses, cost
+    poses = best_views(fit, poses, targets, facings, settings.glance, keep + 1)
+    return best_views(fit, poses, targets, facings, settings.search, keep)
 
 
-def disobedience(poses: Poses, facing: dict[int, float]) -> Tensor:
-    """A prohibitive cost for views that have turned more than 60 degrees from the way the user says they face."""
-    wanted = poses.zoom.new_tensor([facing.get(photo, math.nan) for photo in poses.photo.tolist()])
-    return 100 * (0.5 - (poses.angles[:, 0] - wanted).cos()).relu().nan_to_num()
+def first_views(fit: Fit, targets: Targets, facings: Facings, settings: SearchSettings) -> Fit:
+    """A view of every photo. Heads are turned before any feature is learned, or faces would be learned on cheeks."""
+    poses = search_viewpoints(fit, targets, facings, settings, keep=1)
+    poses = Poses.join(poses, head_turned(poses, fit.model), depth_reversed(poses, fit.model))
+    return replace(fit, poses=best_views(fit, poses, targets, facings, settings.trial))
 
 
-def head_turned(poses: Poses, model: Model) -> Poses:
-    """The poses with the head turned to the camera, as it often is; or straightened, if it was turned already."""
-    neck = model.skeleton.neck
-    poses = poses[:]
-    if neck:
-        yaw = torch.einsum("bj,mbj->m", model.axes[neck, 1], poses.joints[:, neck])
-        wanted = torch.where(yaw.abs() < 0.5, -1.4 * poses.angles[:, 0].sin(), 0) / len(neck)
-        poses.joints[:, neck, 1:] = wanted[:, None, None] * model.axes[neck].inverse()[:, 1:, 1]
-    return poses
+def choose_views(fit: Fit, targets: Targets, facings: Facings, settings: SearchSettings, turn: float) -> Fit:
+    """Let each photo's pose compete with fresh viewpoints, and with its own legs exchanged."""
+    light = coarse(fit)
+    fresh = search_viewpoints(light, targets, facings, settings, FRESH_VIEWS, turn)
+    poses = Poses.join(fit.poses, fresh, *ambiguous_poses(fit.poses, fit.model))
+    return replace(fit, poses=best_views(light, poses, targets, facings, settings.trial))
 
 
-def depth_reversed(poses: Poses, model: Model) -> Poses:
-    """The mirror image of each animal in the plane of its photo, which has nearly the same silhouette."""
-    turns = torch.einsum("bij,mbj->mbi", model.axes, poses.joints)[:, model.skeleton.twins] * -poses.joints.new_tensor(
-        MIRROR
-    )
-    poses = replace(poses[:], joints=torch.einsum("bij,mbj->mbi", model.axes.inverse(), turns).contiguous())
-    poses.angles[:, 0] = math.pi - poses.angles[:, 0]
-    return poses
+def best_views(fit: Fit, poses: Poses, targets: Targets, facings: Facings, phase: Phase, keep: int = 1) -> Poses:
+    """Each photo's cheapest views after the phase, in the order of the photos."""
+    tried, cost = optimise(replace(fit, poses=poses), targets, phase)
+    order = (cost + facing_penalty(tried.poses, facings)).argsort(stable=True)
+    order = order[poses.photo[order].argsort(stable=True)]
+    photos = poses.photo[order]
+    return tried.poses[order[torch.arange(len(order), device=order.device) - torch.searchsorted(photos, photos) < keep]]
 
 
-def legs_exchanged(poses: Poses, model: Model, leg: list[int]) -> Poses:
-    """A pair of legs the other way round. If both lie on one leg of the photo, they are also pushed apart."""
-    poses, twin = poses.with_swapped(leg, model.skeleton), [model.skeleton.twins[bone] for bone in leg]
-    lead = (poses.joints[:, leg, 0] - poses.joints[:, twin, 0]) @ torch.linspace(
-        1, 0.2, len(leg), device=poses.joints.device
-    )
-    push = (0.9 - lead.abs()).relu().copysign(lead) / 2
-    poses.joints[:, leg[0], 0] += push
-    poses.joints[:, twin[0], 0] -= push
-    return poses
-
-
-def rivals(poses: Poses, model: Model) -> list[Poses]:
-    """Poses that look much the same in the photo, and that descent cannot reach."""
-    pairs = [leg for leg in model.skeleton.legs if model.skeleton.bones[leg[0]].side > 0]
-    return [
-        head_turned(poses, model),
-        depth_reversed(poses, model),
-        *(legs_exchanged(poses, model, leg) for leg in pairs),
-    ]
+def facing_penalty(poses: Poses, facings: Facings) -> Tensor:
+    wanted = poses.zoom.new_tensor([facings.get(photo, math.nan) for photo in poses.photo.tolist()])
+    return FACING_COST * (FACING_COSINE - (poses.angles[:, 0] - wanted).cos()).relu().nan_to_num()

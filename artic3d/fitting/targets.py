@@ -1,6 +1,7 @@
 """The observations, prepared for the losses."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -13,6 +14,11 @@ from artic3d.perception.observations import Observations
 from artic3d.runtime.workers import shared_map
 
 TOKENS, CONTOUR_POINTS, DISTANCE_SIZE = 448, 128, 96
+OUTLIER_INFLUENCE = 1e-3
+INSIDE = 0.3  # a cell of the distance map with this share of mask counts as animal, which keeps thin legs
+THICKNESS_WINDOW, SALIENCY_BLUR = 12, 50  # as divisors of the crop's side
+SALIENT_DENSITY = 0.65  # against a thin limb's
+POOL = 12  # candidates for each point that is kept
 
 
 def sample_crop(images: Tensor, points: Tensor, padding: str = "border") -> Tensor:
@@ -36,7 +42,7 @@ class Targets:
         return len(self.masks)
 
     def __getitem__(self, rows: list[int]) -> Targets:
-        return Targets(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return Targets(*(getattr(self, entry.name)[rows] for entry in fields(self)))
 
     @staticmethod
     def of(seen: Observations, device: torch.device) -> Targets:
@@ -48,7 +54,7 @@ class Targets:
             features,
             points,
             F.normalize(sample_crop(features, points).mT, dim=2).contiguous(),
-            torch.where(seen.strange, 1e-3, 1.0),
+            torch.where(seen.strange, OUTLIER_INFLUENCE, 1.0),
         )
         return Targets(*(value.to(device) for value in values))
 
@@ -58,10 +64,26 @@ class Targets:
         return replace(self, masks=masks, outside=outside, contour=contour)
 
 
+@dataclass(frozen=True)
+class Evidence:
+    """Observations, with their targets made on first use."""
+
+    seen: Observations
+    device: torch.device = field(compare=False)
+    before: Evidence | None = field(default=None, compare=False)  # of the same photos, with other pixels known
+
+    @cached_property
+    def targets(self) -> Targets:
+        return self.before.targets.knowing(self.seen) if self.before else Targets.of(self.seen, self.device)
+
+    def knowing(self, known: Tensor) -> Evidence:
+        return Evidence(replace(self.seen, known=known), self.device, self)
+
+
 def _outlines(seen: Observations) -> tuple[Tensor, Tensor, Tensor]:
     masks = torch.stack([seen.masks, seen.known], 1).float()
     small = F.adaptive_avg_pool2d(masks, DISTANCE_SIZE).numpy()
-    outside = np.array([ndimage.distance_transform_edt((mask < 0.3) & (known > 0.5)) for mask, known in small])
+    outside = np.array([ndimage.distance_transform_edt((mask < INSIDE) & (known > 0.5)) for mask, known in small])
     contours = []
     for mask, known in zip(seen.masks.numpy(), seen.known.numpy()):
         edge = mask & ndimage.binary_dilation(~mask & known)
@@ -75,13 +97,13 @@ def _tokens(row: tuple[np.ndarray, np.ndarray]) -> Tensor:
 
 def _density(mask: np.ndarray, attention: np.ndarray) -> np.ndarray:
     """A flank is large and says little. Limbs and the face, where the joints are, get more of the tokens."""
-    thickness = ndimage.maximum_filter(ndimage.distance_transform_edt(mask), len(mask) // 12)
+    thickness = ndimage.maximum_filter(ndimage.distance_transform_edt(mask), len(mask) // THICKNESS_WINDOW)
     thin = (1 - 2 * thickness / thickness.max()).clip(0)
-    salient = (ndimage.gaussian_filter(attention, len(mask) / 50) / attention[mask].mean() - 1).clip(0, 1)
-    return 1 + np.maximum(thin, 0.65 * salient)
+    salient = (ndimage.gaussian_filter(attention, len(mask) / SALIENCY_BLUR) / attention[mask].mean() - 1).clip(0, 1)
+    return 1 + np.maximum(thin, SALIENT_DENSITY * salient)
 
 
 def _spread(pixels: np.ndarray, count: int, density: np.ndarray | None = None) -> Tensor:
-    cells = np.random.default_rng(0).permutation(np.argwhere(pixels))[: 12 * count]
+    cells = np.random.default_rng(0).permutation(np.argwhere(pixels))[: POOL * count]
     order = farthest_first(cells, count, 1.0 if density is None else density[tuple(cells.T)])
     return torch.tensor((cells[order, ::-1] + 0.5) * 2 / len(pixels) - 1, dtype=torch.float32)

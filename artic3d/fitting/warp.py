@@ -7,6 +7,7 @@ from artic3d.model.animal import Model
 
 HANDLES = 160  # pairs
 APART = 0.1  # how far apart vertices of different bones count as lying, so that one leg does not drag its neighbour
+NEIGHBOURS = 3  # a handle reaches as far as these
 STIFFNESS = 10  # of neighbouring handles against each other, over that of each against rest
 
 
@@ -17,7 +18,7 @@ class Warp:
         keys = torch.cat([model.surface.vertices(model.shape())[0], APART * model.surface.weight_table]).T
         handles = spread[:, :HANDLES].flatten()
         gaps = torch.cdist(keys[handles], keys).square()
-        spacing = gaps[:, handles].kthvalue(4, 1, keepdim=True).values.clamp_min(1e-8)
+        spacing = gaps[:, handles].kthvalue(NEIGHBOURS + 1, 1, keepdim=True).values.clamp_min(1e-8)
         shares = (-gaps / spacing).softmax(0)
         shares = shares * (shares > 1e-6)  # denormal numbers are slow
         self.basis = shares * spacing.sqrt() / spacing.sqrt().mean()

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-type Box = tuple[float, float, float, float]  # left, top, right, bottom, in pixels of the upright photo
+from artic3d.geometry.boxes import Box
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,11 @@ class Crop:
         inside = np.zeros((pixels, pixels), bool)
         inside[top:bottom, left:right] = True
         return inside
+
+    def box_of(self, mask: np.ndarray) -> Box:
+        """In pixels of the photo, of a mask over this crop."""
+        left, top, right, bottom = box_of(mask, (self.side, self.side))
+        return left + self.left, top + self.top, right + self.left, bottom + self.top
 
     def known(self, pixels: int) -> np.ndarray:
         """The cells of the grid that the photo shows."""

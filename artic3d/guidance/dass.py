@@ -7,7 +7,7 @@ from torch import Tensor
 from artic3d.config import DassSettings
 from artic3d.guidance.prior import Prior
 
-RATE, CLAMP = 0.5, 1.0
+RATE, CLAMP = 0.5, 1.0  # of a step against the score, and the largest score that counts
 
 
 def prompt(name: str, view: str | None = None) -> str:

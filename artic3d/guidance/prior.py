@@ -7,16 +7,13 @@ from functools import cached_property, partial
 from typing import Any, Protocol
 
 import torch
-from safetensors import SafetensorError
 from torch import Tensor
 
 from artic3d.config import GuidanceSettings
-from artic3d.runtime.devices import choose_device
-from artic3d.runtime.errors import Artic3dError, first_line
-from artic3d.runtime.hub import from_hub
+from artic3d.guidance.checkpoint import load_checkpoint
+from artic3d.runtime.devices import choose_device, is_out_of_memory
+from artic3d.runtime.errors import Artic3dError
 from artic3d.runtime.progress import log
-
-PREDICTION_TYPES = ("epsilon", "v_prediction")
 
 
 class Prior(Protocol):
@@ -50,52 +47,13 @@ class LatentDiffusion:
     """A text-conditioned model in diffusers' format, such as Stable Diffusion 1.5 or 2.1."""
 
     def __init__(self, settings: GuidanceSettings, device: str) -> None:
-        import diffusers  # takes seconds, and only guidance needs it
-        import transformers
-
-        for library in (diffusers, transformers):
-            library.utils.logging.set_verbosity_error()
-            library.utils.logging.disable_progress_bar()
-        self.recipe, self.device, self.batch = (settings, device), choose_device(device), settings.batch
+        self.recipe, self.device = (settings, device), choose_device(device)
+        self.rows = 2 * settings.batch  # of one UNet pass: each image goes in with and without its prompt
         self.dtype = torch.float16 if self.device.type == "cuda" else torch.float32
-
-        def load(kind: Any, folder: str | None, key: str = "model") -> Any:
-            name = getattr(settings, key)
-            try:
-                part = from_hub(
-                    kind,
-                    name,
-                    subfolder=folder,
-                    **({"use_safetensors": True} if issubclass(kind, torch.nn.Module) else {}),
-                )
-            except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-                raise Artic3dError(
-                    f"the diffusion model {name} cannot be loaded ({first_line(error)[:140]}); get it with "
-                    f"`hf download {name} --local-dir FOLDER` and pass guidance.{key}=FOLDER, "
-                    "or fit with guidance.enhance=never guidance.refine=never"
-                ) from error
-            return (
-                part.requires_grad_(False).eval().to(self.device, self.dtype)
-                if isinstance(part, torch.nn.Module)
-                else part
-            )
-
-        scheduler = load(diffusers.DDPMScheduler, "scheduler")
-        self.alphas, self.prediction = scheduler.alphas_cumprod, scheduler.config.prediction_type
-        if self.prediction not in PREDICTION_TYPES:
-            raise Artic3dError(
-                f"{settings.model} predicts {self.prediction}; guidance.model needs {' or '.join(PREDICTION_TYPES)}"
-            )
-        self.tokenizer, self.text = (
-            load(transformers.CLIPTokenizer, "tokenizer"),
-            load(transformers.CLIPTextModel, "text_encoder"),
+        scheduler, self.tokenizer, self.text, self.vae, self.unet, self.decoder = load_checkpoint(
+            settings, self.device, self.dtype
         )
-        self.vae, self.unet = load(diffusers.AutoencoderKL, "vae"), load(diffusers.UNet2DConditionModel, "unet")
-        if self.unet.config.addition_embed_type or self.unet.config.in_channels != self.vae.config.latent_channels:
-            raise Artic3dError(
-                f"{settings.model} needs more than a prompt; guidance.model takes the likes of Stable Diffusion 1.5"
-            )
-        self.decoder = load(diffusers.AutoencoderTiny, None, "tiny_decoder") if settings.tiny_decoder else self.vae
+        self.alphas, self.prediction = scheduler.alphas_cumprod, scheduler.config.prediction_type
         self.size: int = self.unet.config.sample_size * 2 ** (len(self.vae.config.block_out_channels) - 1)
         self._prompts: dict[str, Tensor] = {}
 
@@ -117,15 +75,24 @@ class LatentDiffusion:
 
     @torch.no_grad()
     def noise(self, noisy: Tensor, timestep: int, prompts: list[str], weight: float) -> Tensor:
-        outputs = []
-        for start in range(0, len(noisy), self.batch):
-            latents, words = noisy[start : start + self.batch].to(self.dtype), prompts[start : start + self.batch]
-            context = torch.cat([self._embedded(prompt) for prompt in [""] * len(words) + words])
-            plain, prompted = self.unet(latents.repeat(2, 1, 1, 1), timestep, context).sample.float().chunk(2)
-            outputs.append(plain + weight * (prompted - plain))
-        output, alpha = finite(torch.cat(outputs), "denoiser"), float(self.alphas[timestep])
+        context = torch.cat([self._embedded(prompt) for prompt in [""] * len(prompts) + prompts])
+        plain, prompted = self._predicted(noisy.to(self.dtype).repeat(2, 1, 1, 1), timestep, context).float().chunk(2)
+        output, alpha = finite(plain + weight * (prompted - plain), "denoiser"), float(self.alphas[timestep])
         # With z_t = sqrt(a) z + sqrt(1 - a) e and v = sqrt(a) e - sqrt(1 - a) z, e = sqrt(a) v + sqrt(1 - a) z_t.
         return output if self.prediction == "epsilon" else alpha**0.5 * output + (1 - alpha) ** 0.5 * noisy
+
+    def _predicted(self, latents: Tensor, timestep: int, context: Tensor) -> Tensor:
+        """In batches, which are halved for good whenever the memory runs out."""
+        while True:
+            try:
+                batches = zip(latents.split(self.rows), context.split(self.rows))
+                return torch.cat([self.unet(rows, timestep, words).sample for rows, words in batches])
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error) or min(self.rows, len(latents)) == 1:
+                    raise
+            self.rows = min(self.rows, len(latents)) // 2
+            log.warning("out of memory; going on with a smaller batch")
+            torch.cuda.empty_cache()
 
     def _embedded(self, prompt: str) -> Tensor:
         if prompt not in self._prompts:
@@ -152,13 +119,8 @@ class LatentDiffusion:
 
     def announce(self, work: str, passes: Passes) -> None:
         minutes = passes.seconds(self.pace) / 60
-        duration = (
-            f"{minutes / 60:.1f} hours"
-            if minutes > 120
-            else f"{minutes:.0f} minutes"
-            if minutes > 1.5
-            else "a minute or less"
-        )
+        duration = f"{minutes / 60:.1f} hours" if minutes > 120 else f"{minutes:.0f} minutes"
+        duration = duration if minutes > 1.5 else "a minute or less"
         log.info("%s: about %s of diffusion on the %s", work, duration, self.device.type.upper())
 
 

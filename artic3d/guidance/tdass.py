@@ -13,6 +13,8 @@ from artic3d.render.flow import Flow, surface_flow
 from artic3d.render.raster import Raster
 from artic3d.runtime.progress import track
 
+FADE = 64  # as a divisor of the frame's side
+
 
 def tdass_passes(frames: int, settings: TdassSettings) -> Passes:
     frames *= settings.method != "rigid"
@@ -59,6 +61,6 @@ def fine_tune(
     if not settings.dass.keep_detail:
         return result
     # The prior has nothing to add to the stage, so the change fades out just past the animal's outline.
-    reach = 2 * (prior.size // 64) + 1
+    reach = 2 * (prior.size // FADE) + 1
     near = F.max_pool2d(torch.cat([raster(k).mask() for k in range(count)]), reach, 1, reach // 2)
     return torch.lerp(frames, result, F.avg_pool2d(near, reach, 1, reach // 2)[..., None])

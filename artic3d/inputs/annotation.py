@@ -9,7 +9,7 @@ from PIL import Image
 from pycocotools import mask as coco_masks
 
 from artic3d.data.images import Turn
-from artic3d.geometry.crops import Box
+from artic3d.geometry.boxes import Box
 from artic3d.runtime.errors import Artic3dError
 
 SAME_SHAPE = 0.02  # the most that a resized copy's aspect may be off

@@ -15,10 +15,11 @@ import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
-from artic3d.data.names import SUFFIXES, folded, listed
-from artic3d.geometry.crops import Box
+from artic3d.data.names import SUFFIXES, folded
+from artic3d.geometry.boxes import Box
 from artic3d.inputs.annotation import Annotation, box_around
 from artic3d.runtime.errors import Artic3dError, first_line
+from artic3d.runtime.progress import listed
 
 PASCAL_ANIMALS = ("bird", "cat", "cow", "dog", "horse", "sheep")
 CLICK = 4  # pixels. A box with a shorter side is a slip of the mouse

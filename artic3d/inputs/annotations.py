@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from artic3d.data.images import upright_size, upright_turn
-from artic3d.data.names import folded, listed, match_names
+from artic3d.data.names import folded, match_names
 from artic3d.data.photos import Photo
 from artic3d.inputs.annotation import Annotation, has_shape
 from artic3d.inputs.annotation_files import read_files
 from artic3d.runtime.errors import Artic3dError
+from artic3d.runtime.progress import listed
 
 PEOPLE = "person people human rider man woman child pedestrian"
 OVERHANG = 1.02  # how far past its picture a box may reach by rounding

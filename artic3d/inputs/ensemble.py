@@ -1,18 +1,20 @@
 """An ensemble: its photos, its species' name, and all that the user says about them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from artic3d.data.names import folded, listed
-from artic3d.data.photos import FACINGS, Photo, parse_box
+from artic3d.data.names import folded
+from artic3d.data.photos import Photo, parse_box
+from artic3d.geometry.boxes import Box
 from artic3d.inputs.folders import as_photos, check_limits, described, find_copies, find_images, name_of, named
 from artic3d.inputs.hints import check_box, with_boxes, with_masks
-from artic3d.model.skeleton import Skeleton, read_skeleton
+from artic3d.model.skeleton import read_skeleton
 from artic3d.runtime.errors import Artic3dError
-from artic3d.runtime.progress import log
+from artic3d.runtime.progress import listed, log
 from artic3d.runtime.yaml_files import lowered, read_yaml
 
 PATH_KEYS = ("photos", "masks", "skeleton")
@@ -23,6 +25,15 @@ KEYS: dict[str, Any] = {
     "corrections": dict,
 }
 CORRECTIONS = ("leave_out", "box", "facing", "swap_legs")
+FACINGS = {"left": -math.pi / 2, "right": math.pi / 2, "front": 0.0, "back": math.pi}  # as azimuths
+
+
+@dataclass(frozen=True)
+class Correction:
+    leave_out: bool = False
+    box: Box | None = None
+    facing: float | None = None  # as an azimuth
+    swap_legs: tuple[str, ...] = ()  # the starts of the legs' names
 
 
 @dataclass(frozen=True)
@@ -33,7 +44,7 @@ class Ensemble:
     left_out: list[Photo]
     copies: dict[str, str]  # the name of each file that repeats a photo, and that photo's
     passed_over: dict[str, str]  # what each other thing in the folder is, by its name
-    skeleton: Skeleton | None = None
+    corrections: dict[str, Correction]  # by id
     skeleton_file: Path | None = None
     reference: str | None = None  # a photo's id
 
@@ -109,15 +120,14 @@ def load_ensemble(source: Path, **options: Any) -> Ensemble:
         copies = _unwanted(copies, as_photos(home, paths), entries)
     photos = _hinted(as_photos(home, [path for path in paths if name_of(path) not in copies]), entries)
 
-    corrected: dict[str, Photo | None] = {photo.id: photo for photo in photos}
+    corrections = {photo.id: Correction() for photo in photos}
     for key, changes in entries.get("corrections", {}).items():
         try:
-            photo = named(photos, key)
-            corrected[photo.id] = _corrected(photo, changes)
+            corrections[named(photos, key).id] = _correction(changes)
         except Artic3dError as error:
             raise Artic3dError(f"{source}, corrections, {key}: {error}") from error
-    left_out = [photo for photo in photos if corrected[photo.id] is None]
-    photos = [photo for photo in corrected.values() if photo]
+    left_out = [photo for photo in photos if corrections[photo.id].leave_out]
+    photos = [replace(photo, box=corrections[photo.id].box or photo.box) for photo in photos if photo not in left_out]
     for photo in photos:
         check_box(photo)
     for key, hint in (("masks", "mask"), ("boxes", "box")):
@@ -126,9 +136,10 @@ def load_ensemble(source: Path, **options: Any) -> Ensemble:
 
     file = Path(entries["skeleton"]) if "skeleton" in entries else None
     reference = named(photos, str(entries["reference"])).id if "reference" in entries else None
-    skeleton = read_skeleton(file) if file else None
+    if file:
+        read_skeleton(file)  # a wrong one is refused before the long work
     title = title_of(source, entries)
-    return Ensemble(title, entries.get("name"), photos, left_out, copies, others, skeleton, file, reference)
+    return Ensemble(title, entries.get("name"), photos, left_out, copies, others, corrections, file, reference)
 
 
 def _hinted(photos: list[Photo], entries: dict[str, Any]) -> list[Photo]:
@@ -151,21 +162,17 @@ def _unwanted(copies: dict[str, str], photos: list[Photo], entries: dict[str, An
     }
 
 
-def _corrected(photo: Photo, changes: Any) -> Photo | None:
+def _correction(changes: Any) -> Correction:
     if not isinstance(changes, dict) or not set(changes := lowered(changes, "its entry")) <= set(CORRECTIONS):
         raise Artic3dError(f"the corrections are {', '.join(CORRECTIONS)}")
     if _yes(changes.get("leave_out", "no"), "leave_out"):
-        return None
-    if "box" in changes:
-        photo = replace(photo, box=parse_box(changes["box"], "box"))
-    if "facing" in changes:
-        if (facing := str(changes["facing"]).lower()) not in FACINGS:
-            raise Artic3dError(f"facing is one of {', '.join(FACINGS)}")
-        photo = replace(photo, facing=facing)
+        return Correction(leave_out=True)
+    box = parse_box(changes["box"], "box") if "box" in changes else None
+    if (facing := FACINGS.get(str(changes.get("facing")).lower())) is None and "facing" in changes:
+        raise Artic3dError(f"facing is one of {', '.join(FACINGS)}")
     swap = changes.get("swap_legs", "no")
-    if isinstance(swap, list):
-        return replace(photo, swap_legs=tuple(str(name).lower() for name in swap))
-    return replace(photo, swap_legs=("",) if _yes(swap, "swap_legs") else ())
+    legs = tuple(str(name).lower() for name in swap) if isinstance(swap, list) else ("",) * _yes(swap, "swap_legs")
+    return Correction(False, box, facing, legs)
 
 
 def _yes(value: Any, key: str) -> bool:

@@ -4,14 +4,16 @@ import filecmp
 import mimetypes
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
 from artic3d.data.images import check_size, comment_of, legible
-from artic3d.data.names import SUFFIXES, folded, listed, masks_among
+from artic3d.data.names import SUFFIXES, folded, masks_among
 from artic3d.data.photos import Photo, shortened
 from artic3d.runtime.errors import Artic3dError
-from artic3d.runtime.files import OF_A_RUN, SEAL
+from artic3d.runtime.files import OF_A_RUN, SEAL, file_digest
+from artic3d.runtime.progress import listed, log
 from artic3d.store.layout import is_run
 
 LITTER = ("thumbs.db", "desktop.ini", "@eadir", "__macosx")  # and whatever starts with a dot
@@ -113,6 +115,29 @@ def as_photos(folder: Path, paths: list[Path]) -> list[Photo]:
 
 def find_photos(folder: Path) -> list[Photo]:
     return as_photos(folder, find_images(folder)[0])
+
+
+def new_photos(paths: list[Path], ids: list[str], digests: set[str]) -> list[Photo]:
+    """From files and folders, but for those with these digests. An id that is taken gets a number."""
+    known, taken, photos = set(digests), {id.casefold() for id in ids}, []
+    for path in paths:
+        if not path.exists():
+            raise Artic3dError(f"{path} does not exist")
+        folder = path if path.is_dir() else path.parent
+        images, others = find_images(path) if path.is_dir() else ([Path(path.name)], {})
+        if others:
+            log.warning("passed over: %s", described(others))
+        check_limits(folder, images)
+        for photo in as_photos(folder, images):
+            if (content := file_digest(photo.path)) in known:
+                log.info("%s is in the run already", photo.name)
+                continue
+            options = [photo.id, *(f"{photo.id}-{n + 2}" for n in range(len(taken)))]
+            id = next(option for option in options if option.casefold() not in taken)
+            known.add(content)
+            taken.add(id.casefold())
+            photos.append(replace(photo, id=id))
+    return photos
 
 
 def named(photos: list[Photo], name: str) -> Photo:

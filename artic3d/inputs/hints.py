@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from artic3d.data.images import upright_size
-from artic3d.data.names import listed, match_names
+from artic3d.data.names import match_names
 from artic3d.data.photos import Photo
 from artic3d.inputs.folders import find_images, name_of
 from artic3d.runtime.errors import Artic3dError, caught
-from artic3d.runtime.progress import log
+from artic3d.runtime.progress import listed, log
 
 LASSIE_MARGIN = 1.5  # of the keypoints' box
 

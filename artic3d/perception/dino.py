@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from torch import Tensor
 
 from artic3d.runtime.devices import choose_device
-from artic3d.runtime.errors import Artic3dError, first_line
-from artic3d.runtime.hub import from_hub
+from artic3d.runtime.errors import Artic3dError
+from artic3d.runtime.hub import cannot_load, fetch
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
+FILES = [[["config.json"]], [["model.safetensors"], ["pytorch_model.bin"]]]
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,9 @@ class Embedding:
     tokens: Tensor  # (H, W, C), the last layer's output
     keys: Tensor  # (H, W, C), the last layer's keys
     saliency: Tensor  # (H, W), the class token's attention, with mean 1
+
+    def features(self, source: str) -> Tensor:
+        return self.tokens if source == "tokens" else self.keys
 
 
 def _attend_by_head(_: Any, query: Tensor, key: Tensor, value: Tensor, *__: Any, scaling: float, **___: Any) -> Any:
@@ -52,12 +57,9 @@ class Dino:
         if self.device.type == "cpu" and has_bfloat16():
             options = {"dtype": torch.bfloat16, "attn_implementation": "by_head"}
         try:
-            self.model = from_hub(AutoModel, name, **options).eval().to(self.device)
-        except (OSError, ValueError) as error:
-            raise Artic3dError(
-                f"the feature model {name} cannot be loaded ({first_line(error)}); download it with "
-                f"`hf download {name} --local-dir FOLDER` and pass features.model=FOLDER"
-            ) from error
+            self.model = AutoModel.from_pretrained(fetch(name, FILES), **options).eval().to(self.device)
+        except (OSError, ValueError, SafetensorError) as error:
+            raise Artic3dError(cannot_load("the feature model", name, (), "features.model", error)) from error
         attentions = [module for module in self.model.modules() if hasattr(module, "k_proj")]
         if not attentions or not self.model.config.model_type.startswith(("vit", "dinov2")):
             raise Artic3dError(f"features.model: {name} is a {self.model.config.model_type}, not a DINO transformer")

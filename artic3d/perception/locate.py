@@ -13,20 +13,30 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
-from artic3d.geometry.crops import Box, box_of
+from artic3d.data.images import read_rgb
+from artic3d.data.photos import Photo
+from artic3d.geometry.boxes import Box
+from artic3d.geometry.crops import box_of
 from artic3d.perception.dino import Dino, Embedding
+from artic3d.perception.learned import Probe
 from artic3d.runtime.errors import Artic3dError
 
 SCENE_CLUSTERS = 24
 TRAINING_TOKENS = 30_000
+TOKENS_A_PENALTY = 15_000  # a penalty in proportion to the tokens gives the logits one scale for any number of photos
+MOST_ITERATIONS = 300
 HALO = 2.0  # the first probe takes in the patches around the animal too, and they have less than this logit
 SQUARE = np.ones((3, 3), bool)
+SCENE_REMOVED = 0.5  # of the background's mean token, before things are compared with the photo's edge
+EDGE_QUANTILE = 0.88  # a patch is as like the edge as it is like this share of the edge's patches
 UNLIKE_THE_EDGE = (0.2, 0.33)  # at the looser limit a cover may run into odd parts of the background
+SMALLEST_COVER = 0.08  # of the animal
 ENCLOSED = 0.4  # the share of a cover that lies within the animal's convex hull
 EMBRACE = 0.27  # the share of a cover's surroundings that is animal
 
 
-def embed_whole(dino: Dino, image: Image.Image, patches: int) -> Embedding:
+def embed_whole(dino: Dino, patches: int, photo: Photo, size: tuple[int, int]) -> Embedding:
+    image = read_rgb(photo.path, (size[0] * size[1] / patches) ** 0.5 / dino.patch)
     scale = (patches / (image.width * image.height)) ** 0.5
     width, height = (max(2, round(side * scale)) * dino.patch for side in image.size)
     return dino(np.asarray(image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3)))
@@ -41,7 +51,7 @@ def training_stride(embeddings: list[Embedding]) -> int:
     return 1 + sum(embedding.saliency.numel() for embedding in embeddings) // TRAINING_TOKENS
 
 
-def learn_probe(embeddings: list[Embedding], seed: int) -> dict[str, Tensor]:
+def learn_probe(embeddings: list[Embedding], seed: int) -> Probe:
     """What tells animal patches from the rest.
 
     Attention alone is patchy, but whole clusters of patches are either attended to or not. A linear probe on
@@ -61,19 +71,14 @@ def learn_probe(embeddings: list[Embedding], seed: int) -> dict[str, Tensor]:
     animal &= (at_sides < 1) | (attention >= np.median(attention[animal] if animal.any() else 0))
     if animal.all() or not animal.any():
         raise Artic3dError("nothing stands out from the background in these photos")
-    # A penalty in proportion to the tokens makes the logits' scale the same for any number of photos.
-    classifier = LogisticRegression(alpha=len(tokens) / 15_000, max_iter=300).fit(tokens, animal[cluster])
-    return {
-        "probe_weight": torch.tensor(classifier.coef_[0]).float(),
-        "probe_bias": torch.tensor(classifier.intercept_).float(),
-    }
+    classifier = LogisticRegression(alpha=len(tokens) / TOKENS_A_PENALTY, max_iter=MOST_ITERATIONS)
+    classifier.fit(tokens, animal[cluster])
+    return Probe.of(classifier.coef_[0], classifier.intercept_)
 
 
-def probe(embedding: Embedding, learned: dict[str, Tensor], name: str = "probe") -> Tensor:
-    """(H, W) logits."""
-    return (unit_rows(embedding.tokens) @ learned[f"{name}_weight"] + learned[f"{name}_bias"]).view_as(
-        embedding.saliency
-    )
+def patch_logits(embedding: Embedding, probe: Probe) -> Tensor:
+    """(H, W)"""
+    return probe(unit_rows(embedding.tokens)).view_as(embedding.saliency)
 
 
 class Find(NamedTuple):
@@ -81,10 +86,13 @@ class Find(NamedTuple):
     cover: np.ndarray  # (H, W) the patches of the whole photo where something stands in front of the animal
 
 
-def find_animal(embedding: Embedding, learned: dict[str, Tensor], size: tuple[int, int], covers: bool) -> Find:
+def find_animal(embedding: Embedding, probe: Probe, size: tuple[int, int], within: Box | None, covers: bool) -> Find:
     """The connected animal patches that draw the most attention, with any pieces that a cover cuts off from them."""
-    logits = probe(embedding, learned).numpy()
+    logits = patch_logits(embedding, probe).numpy()
     animal = logits > 0
+    if within:
+        x, y = ((np.arange(count) + 0.5) * side / count for count, side in zip(logits.shape[::-1], size))
+        animal &= np.outer((within[1] <= y) & (y <= within[3]), (within[0] <= x) & (x <= within[2]))
     labels, count = ndimage.label(animal, SQUARE)
     if not count:
         return Find(None, animal)
@@ -95,18 +103,16 @@ def find_animal(embedding: Embedding, learned: dict[str, Tensor], size: tuple[in
 
 def _cover(embedding: Embedding, animal: np.ndarray, main: np.ndarray, sure: np.ndarray) -> np.ndarray:
     """A background runs out to the photo's edges. A broad thing that does not, and sits in the animal, hides it."""
-    cover, edge = (
-        np.zeros_like(animal),
-        ~ndimage.binary_erosion(np.ones_like(animal)) & ~ndimage.binary_dilation(animal),
-    )
+    cover = np.zeros_like(animal)
+    edge = ~ndimage.binary_erosion(np.ones_like(animal)) & ~ndimage.binary_dilation(animal)
     if not edge.any():
         return cover
     tokens = F.normalize(embedding.tokens.float(), dim=2)
-    tokens = F.normalize(tokens - 0.5 * tokens[~animal].mean(0), dim=2)
-    likeness = (tokens @ tokens[edge].T).quantile(0.88, 2).numpy()
+    tokens = F.normalize(tokens - SCENE_REMOVED * tokens[~animal].mean(0), dim=2)
+    likeness = (tokens @ tokens[edge].T).quantile(EDGE_QUANTILE, 2).numpy()
     for thing in (thing for limit in UNLIKE_THE_EDGE for thing in _broad_pieces((likeness < limit) & ~animal)):
         around = ndimage.binary_dilation(thing, SQUARE, 2) & ~thing
-        if thing.sum() >= 0.08 * main.sum() and main[around].any() and animal[around].mean() > EMBRACE:
+        if thing.sum() >= SMALLEST_COVER * main.sum() and main[around].any() and animal[around].mean() > EMBRACE:
             pieces = ndimage.binary_propagation(main, SQUARE, animal | around | thing) & sure
             if pieces.any() and convex_hull_image(pieces)[thing].mean() > ENCLOSED:
                 cover |= around | thing

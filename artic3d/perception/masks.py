@@ -13,18 +13,19 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from torch import Tensor
 
-from artic3d.config import Settings
+from artic3d.config import PerceptionSettings
 from artic3d.geometry.crops import Crop
 from artic3d.perception.crf import pydensecrf_crf, torch_crf
 from artic3d.perception.dino import Embedding
-from artic3d.perception.locate import HALO, probe, training_stride, unit_rows
+from artic3d.perception.learned import Probe
+from artic3d.perception.locate import HALO, patch_logits, training_stride, unit_rows
 from artic3d.runtime.devices import choose_device
+from artic3d.runtime.errors import Artic3dError
 from artic3d.runtime.workers import shared_map
 
 SUBCELLS = 4  # across a patch: a token also says where in its patch the outline runs
 EROSION = 0.4  # each pass of the CRF wears thin parts down, so the second probe gets this much back
-SURE = 8.0
-COLOUR_WEIGHT = 0.7
+SURE, POSSIBLE = 8.0, -2  # logits
 
 
 @dataclass(frozen=True)
@@ -56,29 +57,28 @@ class CloseUp:
         return self.embedding.tokens, self.shares(mask)[0]
 
 
-def segment(views: list[CloseUp], learned: dict[str, Tensor], settings: Settings) -> list[Tensor]:
-    """Probe and CRF; then learn a finer probe from those masks, which is added to `learned`, and CRF again."""
-    if "finer_weight" not in learned:
-        masks = list(shared_map(partial(_mask, learned, settings), views, "Rough masks"))
-        if not any(mask.any() for mask in masks):
-            return masks
-        learned |= _learn_finer_probe(views, masks, settings.seed)
-    return list(shared_map(partial(_mask, learned, settings), views, "Masks"))
+def segment(views: list[CloseUp], fine: Probe, settings: PerceptionSettings) -> list[Tensor]:
+    return list(shared_map(partial(_fine_mask, fine, settings), views, "Masks"))
 
 
-def _mask(learned: dict[str, Tensor], settings: Settings, view: CloseUp) -> Tensor:
+def _rough_mask(coarse: Probe, settings: PerceptionSettings, view: CloseUp) -> Tensor:
+    return _mask(view, patch_logits(view.embedding, coarse) - HALO, settings)
+
+
+def _fine_mask(fine: Probe, settings: PerceptionSettings, view: CloseUp) -> Tensor:
+    cells = fine(_rows(view.embedding)) + EROSION
+    return _mask(view, F.pixel_shuffle(cells.T.reshape(-1, *view.embedding.saliency.shape), SUBCELLS)[0], settings)
+
+
+def _mask(view: CloseUp, cells: Tensor, settings: PerceptionSettings) -> Tensor:
     if view.given is not None:
         return view.given
-    if "finer_weight" in learned:
-        cells = _rows(view.embedding) @ learned["finer_weight"] + learned["finer_bias"] + EROSION
-        logits = view.spread(F.pixel_shuffle(cells.T.reshape(-1, *view.embedding.saliency.shape), SUBCELLS)[0])
-    else:
-        logits = view.spread(probe(view.embedding, learned) - HALO)
+    logits = view.spread(cells)
     belief = sharpened(view.image, with_colour(view.image, logits), settings)
-    return main_body((belief > 0) & view.allowed, (logits > -2) | view.cover)
+    return main_body((belief > 0) & view.allowed, (logits > POSSIBLE) | view.cover)
 
 
-def sharpened(image: Tensor, logits: Tensor, settings: Settings) -> Tensor:
+def sharpened(image: Tensor, logits: Tensor, settings: PerceptionSettings) -> Tensor:
     crf, device = torch_crf if settings.masks.crf == "torch" else pydensecrf_crf, choose_device(settings.device)
     return crf(image[None].to(device), logits[None].to(device))[0].cpu()
 
@@ -87,23 +87,38 @@ def _rows(embedding: Embedding) -> Tensor:
     return torch.cat([unit_rows(embedding.tokens), unit_rows(embedding.keys)], 1)
 
 
-def _learn_finer_probe(views: list[CloseUp], masks: list[Tensor], seed: int) -> dict[str, Tensor]:
+COMPONENTS, VARIANCE_FLOOR = 256, 0.3  # whitened inputs need few iterations; the floor keeps faint components faint
+PENALTY, ITERATIONS = 2e-3, 30
+
+
+def learn_fine_probe(views: list[CloseUp], coarse: Probe, settings: PerceptionSettings) -> Probe:
+    """From the masks that the coarse probe and the CRF give."""
+    masks = list(shared_map(partial(_rough_mask, coarse, settings), views, "Rough masks"))
+    if not any(mask.any() for mask in masks):
+        raise Artic3dError("no animal was found in any photo")
     stride = training_stride([view.embedding for view in views])
     inputs = torch.cat([_rows(view.embedding)[::stride] for view in views]).numpy()
     labels = torch.cat(
         [view.shares(mask, SUBCELLS).flatten(1).T[::stride] > 0.5 for view, mask in zip(views, masks)]
     ).numpy()
-    pca = PCA(min(256, *inputs.shape), svd_solver="covariance_eigh").fit(inputs)
-    whitening = pca.components_.T * (pca.explained_variance_ + 0.3 * inputs.var(0).mean()) ** -0.5
+    pca = PCA(min(COMPONENTS, *inputs.shape), svd_solver="covariance_eigh").fit(inputs)
+    whitening = pca.components_.T * (pca.explained_variance_ + VARIANCE_FLOOR * inputs.var(0).mean()) ** -0.5
     # With no hidden layer this is logistic regression for all the subcells at once.
-    linear = MLPClassifier((), solver="lbfgs", alpha=2e-3 * len(inputs), max_iter=30, random_state=seed)
+    linear = MLPClassifier(
+        (), solver="lbfgs", alpha=PENALTY * len(inputs), max_iter=ITERATIONS, random_state=settings.seed
+    )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         linear.fit((inputs - pca.mean_) @ whitening, labels)
     weight = whitening @ linear.coefs_[0]
-    return {
-        "finer_weight": torch.tensor(weight).float(),
-        "finer_bias": torch.tensor(linear.intercepts_[0] - pca.mean_ @ weight).float(),
-    }
+    return Probe.of(weight, linear.intercepts_[0] - pca.mean_ @ weight)
+
+
+LEVELS, LEVEL_BLUR = 16, 0.6  # of each colour channel
+AROUND, RIM = 7, 30  # as divisors of the crop's side: the surroundings that are compared; about one patch
+ANIMAL_LOGIT, BACKGROUND_LOGIT = 2, -1  # past which a pixel teaches its colour
+ANIMAL_PRIOR, BACKGROUND_PRIOR = 1.5e-3, 3e-4  # a colour that is rare on both, as a hoof's is, is rather the animal's
+COLOUR_LOGITS, COLOUR_WEIGHT = (-4, 3), 0.7
+RIM_LOGIT = 2  # the most that the probe may claim at the outline
 
 
 def with_colour(image: Tensor, logits: Tensor) -> Tensor:
@@ -111,36 +126,44 @@ def with_colour(image: Tensor, logits: Tensor) -> Tensor:
 
     Within a patch of the outline the probe cannot know the side, however sure it is, so there colour can outvote it.
     """
-    colour = (image.long() // 16 * torch.tensor([256, 16, 1])).sum(-1)
-    near = torch.tensor(ndimage.maximum_filter(logits.numpy() > 0, len(image) // 7))
-    depth = torch.tensor(ndimage.distance_transform_edt(logits.numpy() > 0), dtype=torch.float32) / (len(image) / 30)
+    colour = (image.long() // (256 // LEVELS) * torch.tensor([LEVELS**2, LEVELS, 1])).sum(-1)
+    inside = logits.numpy() > 0
+    near = torch.tensor(ndimage.maximum_filter(inside, len(image) // AROUND))
+    depth = torch.tensor(ndimage.distance_transform_edt(inside), dtype=torch.float32) / (len(image) / RIM)
 
     def histogram(weights: Tensor) -> Tensor:
-        counts = colour.flatten().bincount(weights.flatten(), 16**3).view(16, 16, 16).numpy()
-        return torch.tensor(ndimage.gaussian_filter(counts, 0.6)).flatten() / weights.sum().clamp_min(1)
+        counts = colour.flatten().bincount(weights.flatten(), LEVELS**3).view(LEVELS, LEVELS, LEVELS).numpy()
+        return torch.tensor(ndimage.gaussian_filter(counts, LEVEL_BLUR)).flatten() / weights.sum().clamp_min(1)
 
-    # A colour that is rare on both, as a hoof's is, more likely belongs to the animal.
-    animal, around = histogram((logits > 2) * depth.clamp_max(1) ** 2), histogram((near & (logits < -1)).float())
-    odds = ((animal + 1.5e-3) / (around + 3e-4)).log().clamp(-4, 3)[colour]
-    return logits.minimum(2 + 2 * depth**2) + COLOUR_WEIGHT * odds
+    animal = histogram((logits > ANIMAL_LOGIT) * depth.clamp_max(1) ** 2)
+    around = histogram((near & (logits < BACKGROUND_LOGIT)).float())
+    odds = ((animal + ANIMAL_PRIOR) / (around + BACKGROUND_PRIOR)).log().clamp(*COLOUR_LOGITS)[colour]
+    return logits.minimum(RIM_LOGIT + RIM_LOGIT * depth**2) + COLOUR_WEIGHT * odds
+
+
+BRIDGE, DROP, DROP_SPAN = 40, 20, 8  # as divisors of the crop's side: a gap in the body; where a cut-off leg may lie
+LARGEST_LEG, SPECK = 0.12, 0.002  # of the body
 
 
 def main_body(mask: Tensor, possible: Tensor) -> Tensor:
     """Drop specks and other animals, but keep a leg that only grass or a rail cuts off from the body."""
-    bridged = ndimage.maximum_filter(mask.numpy(), len(mask) // 40) | possible.numpy()
-    groups, _ = ndimage.label(bridged)
-    sizes = np.bincount(groups[mask.numpy()], minlength=groups.max() + 1)
+    pixels, size = mask.numpy(), len(mask)
+    groups, _ = ndimage.label(ndimage.maximum_filter(pixels, size // BRIDGE) | possible.numpy())
+    sizes = np.bincount(groups[pixels], minlength=groups.max() + 1)
     main = groups == sizes.argmax()
-    below = groups[ndimage.maximum_filter(np.roll(main & mask.numpy(), len(mask) // 20, 0), (len(mask) // 8, 3))]
-    kept = mask.numpy() & (main | np.isin(groups, below[sizes[below] < 0.12 * sizes.max()]))
+    below = groups[ndimage.maximum_filter(np.roll(main & pixels, size // DROP, 0), (size // DROP_SPAN, 3))]
+    kept = pixels & (main | np.isin(groups, below[sizes[below] < LARGEST_LEG * sizes.max()]))
     pieces, _ = ndimage.label(kept, np.ones((3, 3)))
-    return torch.tensor(kept & (np.bincount(pieces.ravel())[pieces] > 0.002 * kept.sum()))
+    return torch.tensor(kept & (np.bincount(pieces.ravel())[pieces] > SPECK * kept.sum()))
+
+
+WIDEST_GAP = 12  # as a divisor of the crop's side
 
 
 def gaps(mask: Tensor) -> Tensor:
     """What lies between the mask's pieces. An animal is one piece, so something there hides it."""
     pieces, count = ndimage.label(mask.numpy(), np.ones((3, 3)))
-    width = len(mask) // 12
+    width = len(mask) // WIDEST_GAP
     between = ndimage.maximum_filter(pieces, width) > ndimage.minimum_filter(np.where(pieces, pieces, count), width)
     closed = ndimage.grey_closing(mask.numpy(), (width, 1)) | ndimage.grey_closing(mask.numpy(), (1, width // 2))
     return torch.tensor(closed & ndimage.maximum_filter(between, width // 2)) & ~mask

@@ -7,6 +7,9 @@ import torch
 from torch import Tensor
 
 from artic3d.geometry.crops import Crop
+from artic3d.perception.learned import Learned
+
+MUCH_HIDDEN, HIDDEN_VOTE = 0.1, 0.2  # of the mask's area; and such a photo's vote
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Observations:
     saliency: Tensor  # (N, G, G)
     clusters: Tensor  # (N, G, G) uint8: the K-means part of each cell
     strange: Tensor  # (N,) bool: the photos that show something else than the others do
-    learned: dict[str, Tensor]  # the probes and the basis, with which further photos are seen alike
+    learned: Learned
     invented: Tensor | None = None  # (N, S, S) bool: the pixels that input enhancement painted, if it ran
 
     def __len__(self) -> int:
@@ -32,12 +35,22 @@ class Observations:
         """(S, S): where the photo shows something that may hide the animal."""
         return torch.tensor(self.crops[n].known(len(self.known[n]))) & ~self.known[n]
 
-    def say(self) -> Tensor:
+    def votes(self) -> Tensor:
         """(N,) each photo's vote on the species' anatomy: small where something else is in the way."""
-        return (
-            torch.tensor([0.2 if self.hiding(n).sum() > 0.1 * self.masks[n].sum() else 1.0 for n in range(len(self))])
-            * ~self.strange
-        )
+        hidden = [self.hiding(n).sum() > MUCH_HIDDEN * self.masks[n].sum() for n in range(len(self))]
+        return torch.tensor([HIDDEN_VOTE if much else 1.0 for much in hidden]) * ~self.strange
+
+    def only(self, ids: list[str]) -> Observations:
+        return self[[self.ids.index(id) for id in ids]]
+
+    def joined(self, other: Observations) -> Observations:
+        """These photos, and then the other's."""
+        both = [self, other]
+        if any(seen.invented is not None for seen in both):
+            both = [s if s.invented is not None else replace(s, invented=torch.zeros_like(s.masks)) for s in both]
+        names = [name for name, value in vars(both[0]).items() if isinstance(value, Tensor)]
+        columns: dict[str, Any] = {name: torch.cat([getattr(seen, name) for seen in both]) for name in names}
+        return replace(self, ids=self.ids + other.ids, crops=self.crops + other.crops, **columns)
 
     def __getitem__(self, rows: list[int]) -> Observations:
         columns: dict[str, Any] = {name: value[rows] for name, value in vars(self).items() if isinstance(value, Tensor)}

@@ -12,11 +12,11 @@ from artic3d.evaluation.keypoints import LIMITS, Keypoints
 from artic3d.render.shading import as_bytes
 from artic3d.report import pictures
 from artic3d.runtime.files import encode
-from artic3d.store.draft import Draft
+from artic3d.store import layout
 from artic3d.store.run import Run
 
-SCRIPT, PICTURE = "report/evaluation.js", "report/transfers.jpg"
 SOURCES, TARGETS = 4, 4
+DOT, GOLDEN_ANGLE = 3, 137  # pixels; degrees of hue from one keypoint to the next
 
 
 def as_text(scores: dict[str, Any]) -> str:
@@ -67,12 +67,11 @@ def transfers(run: Run, ids: list[str], truth: Keypoints, carried: np.ndarray) -
                     for p in (truth.points[target, k], carried[source, target, k])
                 )
                 pen.line([*true, *ours], "white" if right[source, target, k] else "red")
-                pen.circle(ours, 3, f"hsl({k * 137 % 360}, 100%, 55%)", "black")
+                pen.circle(ours, DOT, f"hsl({k * GOLDEN_ANGLE % 360}, 100%, 55%)", "black")
             tiles.append(torch.tensor(np.asarray(image)) / 255)
     return pictures.sheet(tiles, TARGETS + 1) if tiles else None
 
 
-def add_to_report(run: Run, scores: dict[str, Any], picture: Tensor | None) -> None:
-    script = f"evaluated({json.dumps(as_text(scores))}, {json.dumps(picture is not None and PICTURE)});\n"
-    with Draft.of(run.folder) as draft:
-        draft.amend({SCRIPT: script} if picture is None else {PICTURE: encode(picture), SCRIPT: script})
+def section_files(scores: dict[str, Any], picture: Tensor | None) -> dict[str, bytes]:
+    script = f"evaluated({json.dumps(as_text(scores))}, {json.dumps(picture is not None and layout.TRANSFERS)});\n"
+    return {layout.SCORES: script.encode()} | ({} if picture is None else {layout.TRANSFERS: encode(picture)})

@@ -22,6 +22,10 @@ TILE, PAPER = 192, 0.96
 MOST_TILES = 60
 HUES = {"body": 0.12, "head": 0.02, "leg": 0.36, "tail": 0.58, "other": 0.15}
 RIGHT_LEG_HUE = 0.78
+BODY_SATURATION, LIMB_SATURATION, DARKER = 0.12, 0.65, 0.22
+BACKGROUND_TINT, HIDING_TINT, DIMMED = (0.05, 0.1, 0.4), (0.6, 0.1, 0.1), 0.25
+OPACITY, FILL = 0.82, 0.92  # of a fit over its photo; of a tile, by an animal
+REST_VIEWS = ((1.57, 0.0), (0.8, 0.2), (0.0, 0.0), (1.57, 1.5))  # azimuths and elevations
 
 
 def bone_colours(skeleton: Skeleton) -> Tensor:
@@ -29,7 +33,11 @@ def bone_colours(skeleton: Skeleton) -> Tensor:
     colours = []
     for bone, depth in zip(skeleton.bones, skeleton.lineage.sum(1)):
         hue = RIGHT_LEG_HUE if bone.role == "leg" and bone.side < 0 else HUES[bone.role]
-        colours.append(colorsys.hsv_to_rgb(hue, 0.12 if bone.role == "body" else 0.65, 1 - 0.22 * (depth % 2)))
+        colours.append(
+            colorsys.hsv_to_rgb(
+                hue, BODY_SATURATION if bone.role == "body" else LIMB_SATURATION, 1 - DARKER * (depth % 2)
+            )
+        )
     return torch.tensor(colours, dtype=torch.float32)
 
 
@@ -45,8 +53,8 @@ def photo(seen: Observations, n: int) -> Tensor:
 def mask(seen: Observations, n: int) -> Tensor:
     """The background is blue, and what may hide the animal is red."""
     picture, hiding = photo(seen, n), resized(seen.hiding(n)[..., None], TILE)
-    tint = torch.lerp(torch.tensor([0.05, 0.1, 0.4]), torch.tensor([0.6, 0.1, 0.1]), hiding)
-    return torch.lerp(0.25 * picture + tint, picture, resized(seen.masks[n, ..., None], TILE))
+    tint = torch.lerp(torch.tensor(BACKGROUND_TINT), torch.tensor(HIDING_TINT), hiding)
+    return torch.lerp(DIMMED * picture + tint, picture, resized(seen.masks[n, ..., None], TILE))
 
 
 def clusters(seen: Observations, n: int) -> Tensor:
@@ -59,13 +67,13 @@ def clusters(seen: Observations, n: int) -> Tensor:
 
 
 def overlay(seen: Observations, n: int, animal: Animal) -> Tensor:
-    return over(0.8 * parts(animal.in_crop(TILE), animal.rig.skeleton, animal.rig.surface), photo(seen, n))
+    return over(OPACITY * parts(animal.in_crop(TILE), animal.rig.skeleton, animal.rig.surface), photo(seen, n))
 
 
 def painted(
     rig: Rig, vertices: Tensor, texture: Tensor, azimuth: float, elevation: float = 0.2, size: int = TILE
 ) -> Tensor:
-    camera = Camera.framing(vertices, azimuth, elevation, (size, size), 0.92)
+    camera = Camera.framing(vertices, azimuth, elevation, (size, size), FILL)
     return portrait(
         camera.pixels(vertices), rig.surface.faces, rig.surface.uvs, texture, torch.full((size, size, 3), PAPER)
     )
@@ -87,7 +95,7 @@ def fit_tiles(fit: Fit, seen: Observations) -> list[Tensor]:
     pixels = fit.model.pose(fit.model.shape(poses.photo), poses).pixels(TILE)
 
     def tile(row: tuple[Tensor, int]) -> Tensor:
-        return over(0.85 * parts(row[0], fit.model.skeleton, surface), photo(seen, row[1]))
+        return over(OPACITY * parts(row[0], fit.model.skeleton, surface), photo(seen, row[1]))
 
     surface = fit.model.surface.to(torch.device("cpu"))
     return list(threaded_map(tile, list(zip(pixels.cpu(), poses.photo.tolist())), "Pictures"))
@@ -96,7 +104,7 @@ def fit_tiles(fit: Fit, seen: Observations) -> list[Tensor]:
 def rest_tiles(rig: Rig) -> list[Tensor]:
     """From the side, the front quarter, the front and above, with the bones drawn in."""
     tiles = []
-    for azimuth, elevation in ((1.57, 0.0), (0.8, 0.2), (0.0, 0.0), (1.57, 1.5)):
+    for azimuth, elevation in REST_VIEWS:
         camera = Camera.framing(rig.vertices, azimuth, elevation, (TILE, TILE))
         image = Image.fromarray(
             as_bytes(over(parts(camera.pixels(rig.vertices), rig.skeleton, rig.surface), PAPER)).numpy()

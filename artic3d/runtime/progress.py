@@ -1,13 +1,17 @@
 """Progress bars and notices, on standard error."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 log = logging.getLogger("artic3d")
 console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def track[T](items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:

@@ -27,7 +27,7 @@ def shared_map[T, R](step: Callable[[T], R], items: Sequence[T], description: st
     """The results in order. The step and the items must pickle. Without `threads`, one step gets all the cores."""
     if not getattr(_state, "leading", False):
         return _map(step, items, description, threads)
-    count = _team().num_processes
+    count = _team()[1]
     own, *others = (_Order(step, items[rank::count], description, threads) for rank in range(count))
     for rank, order in enumerate(others, 1):
         _send(order, rank)
@@ -64,14 +64,14 @@ def teamwork[**P, R](verb: Callable[P, R]) -> Callable[P, R]:
     def shared(*arguments: P.args, **options: P.kwargs) -> R:
         if int(os.environ.get("WORLD_SIZE", 1)) < 2 or getattr(_state, "busy", False):
             return verb(*arguments, **options)
-        team = _team()
+        own_rank, count = _team()
         outcome: Any = None
         with _flag("busy", True):
-            if team.is_main_process:
+            if own_rank == 0:
                 with _flag("leading", True):
                     outcome = caught(Exception, lambda: verb(*arguments, **options))
                 if not isinstance(outcome, _Lost):
-                    for rank in range(1, team.num_processes):
+                    for rank in range(1, count):
                         _send(outcome, rank)
             else:
                 while isinstance(outcome := _receive(0), _Order):
@@ -84,12 +84,14 @@ def teamwork[**P, R](verb: Callable[P, R]) -> Callable[P, R]:
 
 
 @cache
-def _team() -> Any:
-    from accelerate import PartialState
+def _team() -> tuple[int, int]:
+    """This process's rank, and the number of processes."""
+    from torch import distributed
 
-    team = PartialState(cpu=True, timeout=PATIENCE)  # work travels as pickles, so gloo carries it on GPUs too
-    atexit.register(team.destroy_process_group)
-    return team
+    if not distributed.is_initialized():
+        distributed.init_process_group("gloo", timeout=PATIENCE)  # work travels as pickles, on GPUs too
+    atexit.register(distributed.destroy_process_group)
+    return distributed.get_rank(), distributed.get_world_size()
 
 
 @dataclass

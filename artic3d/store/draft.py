@@ -1,121 +1,126 @@
-"""Writing a run's results into its folder, and what may be replaced there."""
+"""A run in the making. It is kept apart until it is whole, so that a failure leaves the last one as it was."""
 
-import json
-from dataclasses import asdict, fields
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import torch
-from safetensors.torch import save
-from torch import Tensor
-
-from artic3d.model.rig import Animal, Rig
-from artic3d.model.skeleton import Skeleton
-from artic3d.perception.observations import Observations
 from artic3d.runtime.errors import Artic3dError
-from artic3d.runtime.files import encode, file_digest
-from artic3d.store.transaction import Transaction
-
-if TYPE_CHECKING:
-    from artic3d.fitting.fit import Fit
-
-SKELETON = "skeleton.json"
-
-
-def prefixed(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {f"{prefix}.{name}": tensor for name, tensor in tensors.items()}
-
-
-def arrays_of(record: Any) -> dict[str, Tensor]:
-    return {f.name: value for f in fields(record) if isinstance(value := getattr(record, f.name), Tensor)}
+from artic3d.runtime.files import digest, file_digest, write
+from artic3d.runtime.progress import listed, log
+from artic3d.store import layout
+from artic3d.store.damage import Changes, set_aside
+from artic3d.store.keys import FileDigests, key_of
+from artic3d.store.manifest import Manifest, Seconds, StepRecord, read_manifest, spare_of
+from artic3d.store.replacing import check_unedited
+from artic3d.store.run import Run
+from artic3d.store.snapshot import Snapshot, damage_in
+from artic3d.store.transaction import claimed, commit
 
 
-class Draft(Transaction):
-    def check_replaceable(self, photos: dict[str, str], skeleton_file: Path | None, refining: bool) -> None:
-        """Refuse to lose a run of other photos, what was added to it, or the user's changes to its files."""
-        before = {photo["sha256"] for photo in self.previous.get("photos", [])}
-        if 2 * len(before & set(photos.values())) < len(before):
-            raise Artic3dError(f"{self.home} holds a run of other photos; choose another --out, or pass --overwrite")
-        if added := {p["sha256"] for p in self.previous.get("photos", []) if p.get("added")} - set(photos.values()):
-            raise Artic3dError(
-                f"{self.home} holds {len(added)} added photos; choose another --out, or pass --overwrite"
-            )
-        refined = {name: value for name, value in self.previous.get("files", {}).items() if name.startswith("refined/")}
-        by_the_fit = self.previous.get("stages", {}).get("refinement", {}).get("files", {})
-        if refined and not (refining and refined == by_the_fit):
-            raise Artic3dError(f"{self.home} holds refined animals; choose another --out, or pass --overwrite")
-        self._check_unchanged(skeleton_file)
+class Draft:
+    def __init__(self, home: Path, digests: FileDigests | None = None) -> None:
+        """Of a folder that is claimed."""
+        self.home, self.folder = home, home / layout.DRAFT
+        self.digests = FileDigests() if digests is None else digests
+        self.manifest, self.previous = Manifest.new(), read_manifest(home / layout.MANIFEST)
+        self._drafted: set[str] = set()
+        self._step_files: dict[str, str] = {}
+        self._interrupted = Manifest.new()
+        with suppress(Artic3dError):  # without it, every step is done again
+            self._interrupted = read_manifest(self.folder / layout.PROGRESS)
 
-    def is_own_skeleton(self, file: Path | None) -> bool:
-        return bool(file and file.resolve() == (self.home / SKELETON).resolve())
+    @staticmethod
+    @contextmanager
+    def of(home: Path, repair: bool = False) -> Iterator[Draft]:
+        with claimed(home, repair):
+            yield Draft(home)
+
+    def next(self) -> Draft:
+        """For a further change under the same claim."""
+        return Draft(self.home, self.digests)
 
     def inherit(self) -> None:
         """Start from the finished run, to add to it. An edited skeleton file stays as it is."""
-        self._check_unchanged(self.home / SKELETON)
-        self.manifest = {key: value for key, value in self.previous.items() if key != "files"} | self.manifest
-        self.manifest["code"] = self.previous.get("code")  # it made the GLBs that are kept
-        for name, written in self.previous["files"].items():
-            if (self.home / name).is_file():
-                self.put(name, (self.home / name).read_bytes())
-                self.written[name] = written
+        changes = Changes.of(self.home, self.previous)
+        check_unedited(self.home, [name for name in changes.edited if name != layout.SKELETON])
+        if needed := [name for name in changes.damaged if not layout.is_derived(name) and name != layout.SKELETON]:
+            raise damage_in(self.home / needed[0])
+        set_aside(self.home, [name for name in changes.damaged if layout.is_derived(name)])
+        gone = {name for name in changes.damaged + changes.missing if layout.is_derived(name)}
+        files = {name: value for name, value in self.previous.files.items() if name not in gone}
+        self.manifest = self.previous.updated({"artic3d": self.manifest.artic3d, "files": files})
 
-    def _check_unchanged(self, skeleton_file: Path | None) -> None:
-        for name, written in self.previous.get("files", {}).items():
-            path = self.home / name
-            if not path.is_file() or (name == SKELETON and self.is_own_skeleton(skeleton_file)):
-                continue
-            if file_digest(path) != written or (name == SKELETON and self.previous.get("edited_skeleton")):
-                use = f"pass it with --skeleton {path}, " if name == SKELETON else ""
-                raise Artic3dError(
-                    f"{path} was changed after the fit wrote it; {use}move it away, or fit with --overwrite"
+    def put(self, files: Mapping[str, bytes | str]) -> None:
+        for name, content in files.items():
+            if not layout.is_inside(name):
+                raise Artic3dError(f"{name} is outside the run")
+            content = content.encode() if isinstance(content, str) else content
+            write(self.folder / name, content)
+            self._step_files[name] = self.manifest.files[name] = digest(content)
+            self._drafted.add(name)
+
+    def snapshot(self) -> Snapshot:
+        """The run so far."""
+        return Snapshot(self.home, self.manifest.updated({}), frozenset(self._drafted))
+
+    def step(self, title: str, inputs: Any, work: Callable[[], None]) -> None:
+        """Do the work, unless the last run or an interrupted one did it with the same inputs.
+
+        Work passes on its results only through files and the manifest, so a resumed fit sees what any other does.
+        """
+        key = key_of([title, inputs], self.digests)
+        if self._recall(title, key):
+            log.info("%s: done before", title)
+        else:
+            before, self._step_files = self.manifest.content(), {}
+            wall, cpu = time.perf_counter(), time.process_time()
+            work()
+            seconds = Seconds(round(time.perf_counter() - wall, 2), round(time.process_time() - cpu, 2))
+            notes = {name: value for name, value in self.manifest.content().items() if value != before[name]}
+            self.manifest.stages[title], self.manifest.seconds[title] = (
+                StepRecord(key, {**self._step_files}, notes),
+                seconds,
+            )
+            log.info("%s: %.0f s", title, seconds.wall)
+        self._interrupted.stages[title] = self.manifest.stages[title]
+        self._interrupted.seconds |= self.manifest.seconds
+        write(self.folder / layout.PROGRESS, self._interrupted.to_json())
+
+    def _recall(self, title: str, key: str) -> bool:
+        for folder, source in ((self.home, self.previous), (self.folder, self._interrupted)):
+            record = source.stages.get(title)
+            if record and record.key == key and all(file_digest(folder / f) == d for f, d in record.files.items()):
+                self.manifest = self.manifest.updated(record.notes)
+                self.manifest.files |= record.files
+                self.manifest.stages[title] = record
+                self.manifest.seconds[title] = source.seconds.get(title, Seconds(0, 0))
+                self._drafted = (
+                    self._drafted - set(record.files) if folder == self.home else self._drafted | set(record.files)
                 )
+                return True
+        return False
 
-    def put_tensors(self, name: str, tensors: dict[str, Tensor]) -> None:
-        self.put(
-            f"{name}.safetensors", save({key: t.detach().cpu().contiguous().clone() for key, t in tensors.items()})
-        )
+    def amend(self, files: Mapping[str, bytes | str], **fields: Any) -> Run:
+        """Change a few things in the finished run that nothing else depends on."""
+        self.manifest = self.previous.updated(fields)
+        self.put(files)
+        return self.finish(keep_draft=True)
 
-    def put_observations(self, seen: Observations, skipped: dict[str, str]) -> None:
-        self.put_tensors("observations", arrays_of(seen) | prefixed("learned", seen.learned))
-        self.put("observations.json", json.dumps({"ids": seen.ids, "crops": [asdict(crop) for crop in seen.crops]}))
-        self.manifest["skipped"] = skipped
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
 
-    def put_skeleton(self, skeleton: Skeleton, given: Path | None) -> None:
-        self.manifest["skeleton"] = json.loads(skeleton.to_json())
-        self.put(SKELETON, given.read_bytes() if given else skeleton.to_json())
-
-    def put_fit(self, fit: Fit, name: str = "model") -> None:
-        state = prefixed("shape", fit.model.shape.state_dict()) | arrays_of(fit)
-        for prefix, record in (("surface", fit.model.surface), ("poses", fit.poses), ("features", fit.features)):
-            state |= prefixed(prefix, arrays_of(record))
-        self.put_tensors(name, state | {"subdivisions": torch.tensor(fit.model.shape.subdivisions)})
-
-    def put_animals(self, species: Rig, animals: list[Animal], sources: dict[str, dict[str, Any]]) -> None:
-        """`sources` holds each photo's file name and digest."""
-        rows = [
-            prefixed("rig", arrays_of(a.rig)) | prefixed("camera", arrays_of(a.camera)) | arrays_of(a) for a in animals
-        ]
-        stacked = {name: torch.stack([row[name] for row in rows]) for name in rows[0]}
-        self.put_tensors(
-            "animals",
-            stacked | prefixed("surface", arrays_of(species.surface)) | prefixed("species", arrays_of(species)),
-        )
-        self.manifest["photos"] = [
-            {**sources[a.id], "id": a.id, "crop": asdict(a.crop), "iou": a.iou, "faults": a.faults} for a in animals
-        ]
-
-    def put_photo(self, id: str, jpeg: bytes) -> None:
-        self.put(f"crops/{id}.jpg", jpeg)
-
-    def put_texture(self, id: str, colours: bytes, confidence: bytes) -> None:
-        self.put(f"textures/{id}.jpg", colours)
-        self.put(f"confidence/{id}.png", confidence)
-
-    def put_refinement(self, n: int, record: dict[str, Any], result: tuple[Tensor, Tensor] | None) -> None:
-        """`result` is the vertices and the colours. With none, an earlier refinement stays."""
-        photo = self.manifest["photos"][n]
-        if result:
-            self.put_tensors(f"refined/{photo['id']}", {"vertices": result[0]})
-            self.put(f"refined/{photo['id']}.jpg", encode(result[1]))
-        if result or not photo.get("refinement", {}).get("accepted"):
-            photo["refinement"] = record
+    def finish(self, keep_draft: bool = False) -> Run:
+        """Take the place of the last run. With `keep_draft`, an interrupted fit can still go on afterwards."""
+        manifest, before = self.manifest, self.previous.sizes
+        drafted = {name: (self.folder / name).stat().st_size for name in self._drafted}
+        manifest.sizes = {name: size for name, size in (before | drafted).items() if name in manifest.files}
+        manifest.sizes.pop(layout.SPARE, None)
+        self.put({layout.SPARE: spare_of(manifest.fields())})
+        commit(self.home, self.previous, manifest, sorted(self._drafted), keep_draft)
+        ids = {photo.id for photo in manifest.photos}
+        if gone := [layout.glb(photo.id) for photo in self.previous.photos if photo.id not in ids]:
+            log.warning("removed from %s, as the fit no longer has their photos: %s", self.home, listed(gone, 100))
+        return Run(self.home)

@@ -2,9 +2,88 @@
 
 from pathlib import Path
 
-RUN_MARKER = "run.json"
-RUN_SIGNS = ("observations.safetensors", "animals.safetensors", ".unfinished")  # other tools write a run.json too
+from artic3d.data.photos import file_stem
+
+MANIFEST = "run.json"
+SPARE = "stages/manifest.json"  # the manifest without its timings: its checksum, and a copy to restore it from
+SKELETON = "skeleton.json"
+OBSERVATIONS, OBSERVED = "observations.safetensors", "observations.json"
+ANIMALS, MODEL = "animals.safetensors", "model.safetensors"
+FIRST_FIT, SHARED_FIT, SKIN_FIT = (f"stages/{name}.safetensors" for name in ("2-skeleton", "3-shared", "4-skin"))
+MASKS_PICTURE, SKELETON_PICTURE, SHARED_PICTURE, SKIN_PICTURE, ANIMALS_PICTURE = (
+    f"stages/{name}.jpg" for name in ("1-masks", "2-skeleton", "3-shared", "4-skin", "5-animals")
+)
+REPORT, VIEWER = "report.html", "report/model-viewer.min.js"
+SCORES, TRANSFERS = "report/evaluation.js", "report/transfers.jpg"
+DEMO_ENSEMBLE = "ensemble"
+
+LOCK, DRAFT, DAMAGED = ".lock", ".unfinished", "damaged"
+PROGRESS, JOURNAL = "stages.json", "finishing.json"  # in the draft: what is done; and what is left to move
+
+FOLDERS = ("crops", "textures", "confidence", "refined", "losses", "stages", "glb", "report")
+TOP_FILES = (MANIFEST, SKELETON, OBSERVATIONS, OBSERVED, ANIMALS, MODEL, REPORT)
+
+
+def crop(id: str) -> str:
+    return f"crops/{id}.jpg"
+
+
+def colours(id: str, refined: bool = False) -> str:
+    return f"{'refined' if refined else 'textures'}/{id}.jpg"
+
+
+def confidence(id: str) -> str:
+    return f"confidence/{id}.png"
+
+
+def refined_shape(id: str) -> str:
+    return f"refined/{id}.safetensors"
+
+
+def losses(name: str) -> str:
+    return f"losses/{name}.json"
+
+
+def glb(id: str, unrefined: bool = False) -> str:
+    return f"glb/{'unrefined/' * unrefined}{id}.glb"
+
+
+def species_glb(title: str) -> str:
+    return f"{file_stem(title)}.glb"
+
+
+def card_picture(key: str) -> str:
+    return f"report/{key}.jpg"
+
+
+def card_script(key: str) -> str:
+    return f"report/{key}.js"
 
 
 def is_run(folder: Path) -> bool:
-    return any((folder / sign).exists() for sign in RUN_SIGNS)
+    """Other tools write a run.json too."""
+    return any((folder / sign).exists() for sign in (OBSERVATIONS, ANIMALS, DRAFT))
+
+
+def holds_animals(folder: Path) -> bool:
+    return (folder / OBSERVATIONS).is_file() and (folder / ANIMALS).is_file()
+
+
+def is_claimed(folder: Path) -> bool:
+    """Whether it is meant as a run, though it may be damaged or another tool's."""
+    return (folder / MANIFEST).is_file() or holds_animals(folder)
+
+
+def is_derived(name: str) -> bool:
+    """Whether the animals do without it: it is made from them, or tells how they came about."""
+    return name == REPORT or name.endswith(".glb") or name.startswith(("report/", "stages/", "losses/"))
+
+
+def is_editable(name: str) -> bool:
+    """Whether people have reason, and tools, to change it."""
+    return name in (SKELETON, REPORT) or name.endswith((".glb", ".jpg", ".png"))
+
+
+def is_inside(name: str) -> bool:
+    """A run may come from someone else, and the names in its manifest become paths."""
+    return not Path(name).anchor and ".." not in Path(name).parts

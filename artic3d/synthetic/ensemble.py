@@ -21,19 +21,25 @@ from artic3d.synthetic.scene import Shot, photograph
 from artic3d.texture.atlas import Atlas
 
 SIZE = (560, 560)
-KEYPOINTS = 24
+KEYPOINTS, KEYPOINT_DEPTH = 24, 4.0  # pixels behind the surface, at which one still counts as visible
+TEXTURE_SIZE = 768
+TOWARDS_THE_FRONT, USUAL_SWING, RARE_SWING = 0.15, 0.5, 0.7  # radians from a side view
 DESCRIPTION = "name: giraffe\nphotos: photos\nannotations: truth.json\n"
 
 
 def shots(rig: Rig, breed: Breed, count: int, seed: int, size: tuple[int, int] = SIZE) -> Iterator[Shot]:
     """From both sides in turn, and mostly side-on, as people photograph animals."""
-    atlas = Atlas(rig.surface, 768)
+    atlas = Atlas(rig.surface, TEXTURE_SIZE)
     for n in range(count):
         # The coat draws a number a vertex, and their count depends on the CPU's rounding. The scene must not.
         random, pattern = np.random.default_rng([seed, n]), np.random.default_rng([seed, n, 1])
         swing = 2 * ((0.5 + 0.618 * n) % 1) - 1
-        azimuth = (-1) ** n * (math.pi / 2 - 0.15 + 0.5 * swing + 0.7 * swing**3)
+        azimuth = (-1) ** n * (math.pi / 2 - TOWARDS_THE_FRONT + USUAL_SWING * swing + RARE_SWING * swing**3)
         yield photograph(rig, coat(rig, atlas, breed, pattern), azimuth, size, random)
+
+
+def photo_path(folder: Path, n: int) -> Path:
+    return folder / "photos" / f"{n:02d}.jpg"
 
 
 def write_demo(folder: Path, count: int, seed: int) -> Path:
@@ -43,13 +49,13 @@ def write_demo(folder: Path, count: int, seed: int) -> Path:
     faces, length = rig.surface.faces, float(np.ptp(rig.vertices.numpy(), axis=0).max())
     images, notes = [], []
     for n, shot in enumerate(track(shots(rig, Breed(), count, seed), "Demo photos", count)):
-        write_export(folder / "photos" / f"{n:02d}.jpg", encode(as_bytes(shot.image), as_photo=True))
+        write_export(photo_path(folder, n), encode(as_bytes(shot.image), as_photo=True))
         true = shot.camera.with_depth(shot.vertices).numpy()
         np.savez(buffer := io.BytesIO(), vertices=true, faces=faces.numpy(), length=length * float(shot.camera.scale))
         write(folder / "meshes" / f"{n:02d}.npz", buffer.getvalue())
 
         pixels = shot.camera.pixels(shot.vertices)[None]
-        visible = Raster.of(pixels, faces, *SIZE[::-1]).visible(pixels[:, marked], 4.0)[0]
+        visible = Raster.of(pixels, faces, *SIZE[::-1]).visible(pixels[:, marked], KEYPOINT_DEPTH)[0]
         left, top, right, bottom = box_of(shot.mask.numpy(), SIZE)
         changes = np.flatnonzero(np.diff(shot.mask.T.flatten().numpy(), prepend=False))
         images.append({"id": n, "file_name": f"{n:02d}.jpg", "width": SIZE[0], "height": SIZE[1]})
@@ -66,8 +72,8 @@ def write_demo(folder: Path, count: int, seed: int) -> Path:
     category = {"id": 1, "name": "giraffe", "keypoints": [f"vertex_{vertex}" for vertex in marked]}
     truth = folder / "truth.json"
     for n in range(count, len(json.loads(truth.read_bytes())["images"]) if truth.exists() else 0):  # of a larger demo
-        check_ours(folder / "photos" / f"{n:02d}.jpg")
-        (folder / "photos" / f"{n:02d}.jpg").unlink(missing_ok=True)
+        check_ours(photo_path(folder, n))
+        (photo_path(folder, n)).unlink(missing_ok=True)
         (folder / "meshes" / f"{n:02d}.npz").unlink(missing_ok=True)
     write(truth, json.dumps({"images": images, "annotations": notes, "categories": [category]}))
     described = folder / "giraffe.yaml"  # it may hold the user's corrections

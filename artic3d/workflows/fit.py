@@ -1,190 +1,129 @@
-"""The stages of a fit, in order."""
+"""`fit`: a whole run without guidance first, which guidance may then improve."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from artic3d.config import Settings, as_stored
-from artic3d.data.photos import FACINGS, Photo
-from artic3d.discovery.choose import choose_skeleton
-from artic3d.discovery.cues import find_cues
-from artic3d.fitting import bake, stages
-from artic3d.fitting.fit import Fit
+from artic3d.data.photos import Photo
+from artic3d.discovery.choose import DiscoverySettings
 from artic3d.fitting.review import reviewed
-from artic3d.fitting.targets import Targets
-from artic3d.guidance.enhance import enhance
+from artic3d.fitting.stages import SharedSettings, legs_named
+from artic3d.fitting.targets import Evidence
+from artic3d.guidance.acceptance import refit_objection
 from artic3d.inputs.ensemble import Ensemble
 from artic3d.perception.observations import Observations
-from artic3d.perception.observe import observe
-from artic3d.report import pictures
-from artic3d.report.page import STAGES, put_report
 from artic3d.runtime.devices import choose_device
 from artic3d.runtime.errors import Artic3dError
-from artic3d.runtime.files import encode, file_digest
+from artic3d.runtime.files import file_digest
 from artic3d.runtime.progress import log
 from artic3d.runtime.workers import shared_map
+from artic3d.store.damage import Changes, set_aside
 from artic3d.store.draft import Draft
-from artic3d.store.run import Run, read_fit, read_observations
-from artic3d.workflows.guided import plan_guidance, refine_into
+from artic3d.store.keys import key_of
+from artic3d.store.records import read_observations
+from artic3d.store.replacing import check_replaceable, is_own_skeleton
+from artic3d.store.run import Run
+from artic3d.workflows import steps
+from artic3d.workflows.guidance import ENHANCEMENT, REFINEMENT, Guide, Plan, attempt, enhance_masks
 from artic3d.workflows.painting import paint
-
-MASKS_PICTURE, SKELETON_PICTURE, SHARED_PICTURE, SKIN_PICTURE, _ = STAGES
-FIRST_FIT, SHARED_FIT, SKIN_FIT = (f"stages/{name}" for name in ("2-skeleton", "3-shared", "4-skin"))
+from artic3d.workflows.publishing import publish
+from artic3d.workflows.refine import refine_into
 
 
 def fit_ensemble(ensemble: Ensemble, settings: Settings, out: Path, overwrite: bool) -> Run:
-    choose_device(settings.device)
-    paths = [photo.path for photo in ensemble.photos]
-    digests = dict(zip((photo.id for photo in ensemble.photos), shared_map(file_digest, paths, "Checking")))
-    with Draft.of(out) as draft:
-        job = _Job(ensemble, settings, draft, digests)
+    plan, paths = Plan.of(ensemble.name, settings), [photo.path for photo in ensemble.photos]
+    digests = dict(zip(paths, shared_map(file_digest, paths, "Checking"), strict=True))
+    with Draft.of(out, repair=True) as draft:
+        draft.digests.update(digests)
+        changes = Changes.of(out, draft.previous)
         if not overwrite:
-            draft.check_replaceable(digests, ensemble.skeleton_file, refining=bool(job.plan.refiner))
-        draft.manifest |= {"title": ensemble.title, "name": ensemble.name, "settings": as_stored(settings)}
-        draft.manifest |= {"copies": ensemble.copies, "passed_over": ensemble.passed_over}
-        draft.manifest |= {"edited_skeleton": draft.is_own_skeleton(ensemble.skeleton_file)}
-        for stage in job.stages():
-            draft.stage(*stage)
-        if job.plan.left_out:
-            log.info(job.plan.left_out)
-        return draft.finish()
+            refining = REFINEMENT in plan.uses
+            check_replaceable(
+                out, draft.previous, changes.edited, {*digests.values()}, ensemble.skeleton_file, refining
+            )
+        set_aside(out, changes.damaged)
+
+        request = key_of([ensemble, settings, settings.perception, plan], draft.digests)
+        if changes or request != draft.previous.request:
+            _describe(draft, ensemble, settings, request)
+            seen = steps.find_masks(draft, ensemble.photos, settings.perception)
+            _reconstruct(draft, seen, ensemble, settings)
+            _dress(draft, seen, ensemble, settings)
+        else:
+            log.info("%s: done before", out)
+
+        if plan.left_out:
+            log.info(plan.left_out)
+        attempt(ENHANCEMENT, plan, draft, partial(_enhanced, ensemble, settings))
+        attempt(REFINEMENT, plan, draft, partial(_refined, settings))
+        return Run(out)
 
 
-class _Job:
-    """A method a stage. Each reads what it needs from the draft, and puts its results there."""
-
-    def __init__(self, ensemble: Ensemble, settings: Settings, draft: Draft, digests: dict[str, str]) -> None:
-        self.ensemble, self.settings, self.draft, self.digests = ensemble, settings, draft, digests
-        self.plan = plan_guidance(ensemble.name, len(ensemble.photos), settings)
-
-    def stages(self) -> Iterator[tuple[str, Any, Callable[[], None]]]:
-        """Each one's title, all that it depends on besides the stages before it, and its work."""
-        ensemble, photos, given = self.ensemble, self.ensemble.photos, asdict(self.settings)
-        fit, guidance = given["fit"], given["guidance"]
-        prior = [ensemble.name, _model(guidance["model"]), _model(guidance["tiny_decoder"])]
-
-        def phases(*names: str) -> list[Any]:
-            return [fit["schedule"][name] for name in names]
-
-        seeing = [
-            [
-                (p.id, p.name, self.digests[p.id], p.box, p.mask and [file_digest(p.mask.path), p.mask.animal])
-                for p in photos
-            ],
-            [given["seed"], given["features"], given["masks"], _model(given["features"]["model"])],
-            self.plan.enhancer and [prior, guidance["enhancement"]],
-        ]
-        yield "masks", seeing, self.masks
-        choosing = [
-            [p.facing for p in photos],
-            [ensemble.reference, ensemble.skeleton_file and file_digest(ensemble.skeleton_file)],
-            [given["skeleton"], given["surface"]["subdivisions"], fit["azimuths"], fit["weights"]],
-            phases("reference", "glance", "search", "audition", "trial"),
-        ]
-        yield "skeleton", choosing, self.skeleton
-        yield "shared model", [[p.swap_legs for p in photos], fit["rounds"], phases("shared")], self.shared
-        yield "skin", [given["surface"], phases("skin")], self.skin
-        yield "animals", [[p.name for p in ensemble.left_out], phases("own")], self.animals
-        yield "textures", given["texture"], partial(paint, self.draft, self.photos, self.settings)
-        if self.plan.refiner:
-            refine = partial(refine_into, self.draft, range(len(self.photos)), self.plan.refiner, self.settings)
-            yield "refinement", [prior, guidance["novel_view"]], refine
-        yield (
-            "report and models",
-            [ensemble.title, ensemble.copies, ensemble.passed_over, given],
-            partial(put_report, self.draft),
-        )
-
-    def masks(self) -> None:
-        seen, skipped = observe(self.ensemble.photos, self.settings)
-        if self.plan.enhancer:
-            name, scratch = str(self.ensemble.name), self.draft.folder
-            scratch.mkdir(exist_ok=True)
-            seen, lost = enhance(self.ensemble.photos, seen, self.plan.enhancer, name, self.settings, scratch)
-            skipped |= lost
-        self.draft.put_observations(seen, skipped)
-        self.draft.put(MASKS_PICTURE, encode(pictures.perception_sheet(seen)))
-
-    def skeleton(self) -> None:
-        ensemble, seen, draft = self.ensemble, self.first_seen, self.draft
-        if ensemble.reference and ensemble.reference not in seen.ids:
-            cause = draft.manifest["skipped"][ensemble.reference]
-            raise Artic3dError(f"the reference photo cannot be used: {cause}")
-        reference = seen.ids.index(ensemble.reference) if ensemble.reference else None
-        cues = find_cues(seen, self.settings.seed)
-        fit, candidates = choose_skeleton(
-            seen, cues, self.first_targets, self.facing, ensemble.skeleton, reference, self.settings
-        )
-        draft.put_skeleton(fit.model.skeleton, ensemble.skeleton_file)
-        draft.put_fit(fit, FIRST_FIT)
-        draft.manifest["candidates"] = [{"reference": seen.ids[c.photo], "cost": c.cost} for c in candidates]
-        tiles = [pictures.fit_tiles(candidate.fit, seen)[0] for candidate in candidates]
-        draft.put(SKELETON_PICTURE, encode(pictures.sheet(tiles + pictures.rest_tiles(bake.species_rig(fit)), 4)))
-        log.info("  %s, from %s", fit.model.skeleton.summary(), self.photos[candidates[0].photo].name)
-
-    def shared(self) -> None:
-        fit = self.fit(FIRST_FIT)
-        swaps = {
-            n: stages.legs_named(fit.model.skeleton, p.swap_legs) for n, p in enumerate(self.photos) if p.swap_legs
+def _describe(draft: Draft, ensemble: Ensemble, settings: Settings, request: str | None) -> None:
+    draft.manifest = draft.manifest.updated(
+        {
+            "title": ensemble.title,
+            "name": ensemble.name,
+            "settings": as_stored(settings),
+            "copies": ensemble.copies,
+            "passed_over": ensemble.passed_over,
+            "edited_skeleton": is_own_skeleton(draft.home, ensemble.skeleton_file),
+            "request": request,
         }
-        fit = stages.fit_shared(fit, self.targets, self.facing, swaps, self.settings)
-        self.draft.put_fit(fit, SHARED_FIT)
-        self.draft.put(SHARED_PICTURE, encode(pictures.sheet(pictures.fit_tiles(fit, self.seen))))
-
-    def skin(self) -> None:
-        fit = self.fit(SHARED_FIT)
-        fit = stages.fit_skin(fit, self.targets, self.settings) if self.settings.surface.fuse else fit
-        self.draft.put_fit(fit, SKIN_FIT)
-        self.draft.put(SKIN_PICTURE, encode(pictures.sheet(pictures.rest_tiles(bake.species_rig(fit)))))
-
-    def animals(self) -> None:
-        """From here on, the photos are in the order of their names."""
-        fit, costs = stages.fit_own(self.fit(SKIN_FIT), self.targets, self.settings)
-        ids, ensemble = self.seen.ids, self.ensemble
-        order = [ids.index(photo.id) for photo in ensemble.photos if photo.id in ids]
-        sources = {
-            p.id: {"file": p.name, "sha256": self.digests[p.id], "cost": c} for p, c in zip(self.photos, costs.tolist())
-        }
-        animals = bake.animals(fit, self.seen, costs, costs)
-        self.draft.put_fit(fit.of_photos(order))
-        self.draft.put_animals(bake.species_rig(fit), [animals[n] for n in order], sources)
-        self.draft.manifest["absent"] = {p.id: p.name for p in ensemble.left_out + ensemble.photos if p.id not in ids}
-
-    def fit(self, name: str) -> Fit:
-        return read_fit(self.draft.folder / name, self.draft.manifest).to(choose_device(self.settings.device))
-
-    @cached_property
-    def first_seen(self) -> Observations:
-        return read_observations(self.draft.folder)
-
-    @cached_property
-    def photos(self) -> list[Photo]:
-        by_id = {photo.id: photo for photo in self.ensemble.photos}
-        return [by_id[id] for id in self.first_seen.ids]
-
-    @property
-    def facing(self) -> dict[int, float]:
-        return {n: FACINGS[photo.facing] for n, photo in enumerate(self.photos) if photo.facing}
-
-    @cached_property
-    def first_targets(self) -> Targets:
-        return Targets.of(self.first_seen, choose_device(self.settings.device))
-
-    @cached_property
-    def seen(self) -> Observations:
-        """With what the first fit says is hidden."""
-        if not self.settings.masks.intruders:
-            return self.first_seen
-        return replace(self.first_seen, known=reviewed(self.first_seen, self.first_targets, self.fit(FIRST_FIT)))
-
-    @cached_property
-    def targets(self) -> Targets:
-        return self.first_targets.knowing(self.seen)
+    )
 
 
-def _model(name: str | None) -> list[Any]:
-    """A hub's id; or a folder's name with its files' sizes and times."""
-    files = sorted(file for file in Path(name).rglob("*") if file.is_file()) if name else []
-    return [name, *((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files)]
+def _reconstruct(draft: Draft, seen: Observations, ensemble: Ensemble, settings: Settings) -> Run:
+    """From observations to bare animals."""
+    if ensemble.reference and ensemble.reference not in seen.ids:
+        raise Artic3dError(f"the reference photo cannot be used: {draft.manifest.skipped[ensemble.reference]}")
+    reference = seen.ids.index(ensemble.reference) if ensemble.reference else None
+    corrections = dict(enumerate(ensemble.corrections[id] for id in seen.ids))
+    facings = {n: correction.facing for n, correction in corrections.items() if correction.facing is not None}
+    draft.manifest.absent = {p.id: p.name for p in ensemble.left_out + ensemble.photos if p.id not in seen.ids}
+    evidence, phases = Evidence(seen, choose_device(settings.device)), settings.fit.phases
+
+    fit = steps.find_skeleton(
+        draft, evidence, facings, ensemble.skeleton_file, reference, DiscoverySettings.of(settings)
+    )
+    evidence = reviewed(evidence, fit) if settings.masks.intruders else evidence
+    swaps = {n: legs_named(fit.model.skeleton, c.swap_legs) for n, c in corrections.items() if c.swap_legs}
+    fit = steps.fit_shared(draft, fit, evidence, facings, swaps, SharedSettings.of(settings))
+    fit = steps.fit_skin(draft, fit, evidence, settings.surface, phases.skin)
+    return steps.fit_animals(draft, fit, evidence, _seen_photos(ensemble, seen), phases.own)
+
+
+def _dress(draft: Draft, seen: Observations, ensemble: Ensemble, settings: Settings) -> None:
+    run = paint(draft, Run(draft.snapshot()).animals, seen, _seen_photos(ensemble, seen), settings.texture)
+    publish(draft, run, run.ids)
+    draft.finish()
+
+
+def _seen_photos(ensemble: Ensemble, seen: Observations) -> list[Photo]:
+    return [photo for photo in ensemble.photos if photo.id in seen.ids]
+
+
+def _enhanced(ensemble: Ensemble, settings: Settings, draft: Draft, guide: Guide) -> None:
+    """The same steps on enhanced photos. That run takes the plain one's place only if it explains the photos better."""
+    plain = Run(draft.home)
+    seen = read_observations(plain.snapshot)
+    _describe(draft, ensemble, settings, plain.manifest.request)
+    draft.manifest.skipped, draft.manifest.guided = plain.skipped, [ENHANCEMENT]
+    options = settings.guidance.enhancement
+    better = enhance_masks(draft, _seen_photos(ensemble, seen), seen, guide, options, settings.perception)
+    if better.invented is None:
+        objection: str | None = "it improved no photo"
+    else:
+        objection = refit_objection(plain.animals, _reconstruct(draft, better, ensemble, settings).animals, seen)
+    if objection:
+        log.warning("%s is not used: %s", ENHANCEMENT, objection)
+        draft.discard()
+        draft.next().amend({}, guided=[*plain.manifest.guided, ENHANCEMENT])
+    else:
+        _dress(draft, better, ensemble, settings)
+
+
+def _refined(settings: Settings, draft: Draft, guide: Guide) -> None:
+    draft.inherit()
+    draft.manifest.guided.append(REFINEMENT)
+    refine_into(draft, [photo.id for photo in draft.previous.photos], guide, settings)

@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from artic3d.fitting.losses.term import State, loss
 from artic3d.fitting.targets import sample_crop
 from artic3d.model.animal import Model, Posed
 from artic3d.model.pose import Poses
@@ -19,6 +20,11 @@ PROBES = 96
 SOLE = 0.01  # the softness of "lowest", in the model's units
 LIFT = 0.07  # a foot this much above the ground is as likely to be lifted as to be misplaced
 FOOTING = 0.1  # how far inside its feet a standing animal keeps its weight
+HANGING = 2 * LIFT  # an animal with anything this far below its feet stands on no ground
+PLANTED = 0.3  # the contact from which a foot bears weight
+LIMB_MASS = 0.4  # of a limb's surface for its radius, against the body's
+DEPTH_COST = 10
+DIRECTIONS = 8  # in which balance is tested
 
 
 @dataclass(frozen=True)
@@ -53,14 +59,22 @@ def find_ground(model: Model, posed: Posed, poses: Poses, vertices: Tensor, know
         contact = shown / (1 + ((feet - feet.amin(1, keepdim=True)) / LIFT).square()) ** 2
         # Whatever perches, flies or jumps has much of itself below its feet, or no two feet level.
         level = (contact * feet).sum(1) / contact.sum(1).clamp_min(1e-6)
-        hanging = (level[:, None] - heights > 2 * LIFT).any(1)
+        hanging = (level[:, None] - heights > HANGING).any(1)
         contact = contact * ~hanging[:, None]
     height = (contact * feet).sum(1) / contact.sum(1).clamp_min(1e-6)
     # A patch of a part's surface holds a volume in proportion to the part's radius.
-    radii = [sum(bone.radii) * (1 if bone.role == "body" else 0.4) for bone in model.skeleton.bones]
+    radii = [sum(bone.radii) * (1 if bone.role == "body" else LIMB_MASS) for bone in model.skeleton.bones]
     mass = F.normalize(constant(radii, heights)[parts], p=1, dim=0)
     stance = sole @ points[:, ::2].mT - (points[:, ::2, :PROBES] @ mass)[:, None]
     return Ground(height, contact, feet - height[:, None], (height[:, None] - heights).relu(), stance)
+
+
+@loss("ground", ranks_views=True)
+def ground_loss(state: State) -> Tensor:
+    if not state.model.skeleton.legs:
+        return torch.zeros_like(state.poses.zoom)
+    ground = find_ground(state.model, state.posed, state.poses, state.probes, state.known)
+    return plane_loss(ground) + below_loss(ground) + balance_loss(ground)
 
 
 def plane_loss(ground: Ground) -> Tensor:
@@ -70,12 +84,12 @@ def plane_loss(ground: Ground) -> Tensor:
 
 
 def below_loss(ground: Ground) -> Tensor:
-    return 10 * (ground.depth / LIFT).square().mean(1) * (ground.contact > 0).any(1)
+    return DEPTH_COST * (ground.depth / LIFT).square().mean(1) * (ground.contact > 0).any(1)
 
 
 def balance_loss(ground: Ground) -> Tensor:
     """(M,). With three or more feet down, they should reach past the centre of mass in every direction."""
-    angles = torch.arange(8, device=ground.stance.device) * torch.pi / 4
-    reach = ground.stance @ torch.stack([angles.cos(), angles.sin()]) - (ground.contact < 0.3)[..., None].float()
+    angles = torch.arange(DIRECTIONS, device=ground.stance.device) * torch.pi / (DIRECTIONS / 2)
+    reach = ground.stance @ torch.stack([angles.cos(), angles.sin()]) - (ground.contact < PLANTED)[..., None].float()
     short = ((FOOTING - reach.amax(1)) / FOOTING).relu().square()
-    return (short / (1 + short)).mean(1) * ((ground.contact >= 0.3).sum(1) >= 3)
+    return (short / (1 + short)).mean(1) * ((ground.contact >= PLANTED).sum(1) >= 3)

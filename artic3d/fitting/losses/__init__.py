@@ -1,0 +1,27 @@
+"""The losses, one function each. Those that compare a view with its photo are in `image`; the others are listed here."""
+
+from artic3d.fitting.losses.ground import ground_loss
+from artic3d.fitting.losses.pose import camera_loss, pose_loss, symmetry_loss
+from artic3d.fitting.losses.shape import (
+    bones_loss,
+    fairness_loss,
+    laplacian_loss,
+    normal_loss,
+    proportions_loss,
+    space_loss,
+    warp_loss,
+)
+
+PRIORS = (
+    ground_loss,
+    camera_loss,
+    pose_loss,
+    symmetry_loss,
+    bones_loss,
+    proportions_loss,
+    space_loss,
+    laplacian_loss,
+    warp_loss,
+    normal_loss,
+    fairness_loss,
+)

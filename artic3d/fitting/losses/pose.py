@@ -1,0 +1,44 @@
+"""Priors on each view's camera and joints."""
+
+from torch import Tensor
+
+from artic3d.fitting.losses.term import State, loss, robust
+from artic3d.runtime.devices import constant, indices
+
+USUAL_ELEVATION = 0.12  # radians
+ELEVATION_SPREAD, ROLL_SPREAD, LENS_SPREAD = 0.25, 0.1, 0.5  # each of which costs 1
+REAR_COST, REAR_SHARPNESS, REAR_ONSET = 15, 8, 4.5  # half the cost is paid within 56 degrees of straight behind
+
+
+@loss("camera", ranks_views=True)
+def camera_loss(state: State) -> Tensor:
+    """People hold cameras level, at about the animal's height, and prefer its face to its rump."""
+    azimuth, elevation, roll = state.poses.angles.unbind(1)
+    tilt = ((elevation - USUAL_ELEVATION) / ELEVATION_SPREAD).square() + (roll / ROLL_SPREAD).square()
+    level = tilt + (state.poses.lens / LENS_SPREAD).square()
+    return level + REAR_COST * (-REAR_SHARPNESS * azimuth.detach().cos() - REAR_ONSET).sigmoid()
+
+
+POSE_KNEE = 1.0  # in a joint's usual swing
+SPLAY_COST = 0.3
+
+
+@loss("pose", ranks_views=True)
+def pose_loss(state: State) -> Tensor:
+    """Heavy-tailed, so that the rest pose is the usual one, and not halfway between standing and lying.
+
+    Legs that twist or swing sideways pay in full: a silhouette would gladly cross them.
+    """
+    joints, tightness = state.poses.joints, state.doubt**0.5
+    splay = joints[..., 1:] * constant([bone.role == "leg" for bone in state.model.skeleton.bones], joints)[:, None]
+    return tightness * (robust(joints.square(), POSE_KNEE).sum((1, 2)) + SPLAY_COST * splay.square().sum((1, 2)))
+
+
+SYMMETRY_KNEE = 0.5  # in a joint's usual swing; twin legs in a stride differ by more
+
+
+@loss("symmetry")
+def symmetry_loss(state: State) -> Tensor:
+    bends = state.poses.joints[..., 0]
+    twins = indices(state.model.skeleton.twins, bends)
+    return robust((bends - bends.index_select(1, twins)).square(), SYMMETRY_KNEE).sum(1) / 2

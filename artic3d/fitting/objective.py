@@ -1,0 +1,103 @@
+"""A phase's losses, with the matches that it holds fixed for a few steps at a time."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from artic3d.config import Phase
+from artic3d.fitting.features import match_contour, match_tokens
+from artic3d.fitting.fit import Fit
+from artic3d.fitting.losses import PRIORS
+from artic3d.fitting.losses.ground import probes
+from artic3d.fitting.losses.image import IMAGE_LOSSES, RANKING_IMAGE_LOSSES, Goals, image_terms, weighted
+from artic3d.fitting.losses.term import Loss, State, Terms
+from artic3d.fitting.matching import Matches, sightings
+from artic3d.fitting.targets import Targets
+from artic3d.fitting.variables import Variables
+
+PAIRS_A_PIXEL, TOKENS_A_PIXEL = 4, 3  # of the render's side: a coarse render is matched coarsely too
+RANKING_LOCALITY = 2.0
+MOST_DOUBT = 15
+ZOOM_STAGGER = 7  # parts between those that neighbouring photos zoom in on, so that every step sees all parts
+MISMATCH_SPREAD, USUAL_TRUST = 1.5, 0.7  # in median deviations; as a logit
+
+
+class Objective:
+    tokens: Matches
+    contour: Matches
+    mismatch: Tensor  # (M,) the mean cost of the tokens' matches
+
+    def __init__(self, fit: Fit, targets: Targets, phase: Phase, priors: Sequence[Loss] = PRIORS) -> None:
+        self.variables, self.features = Variables(fit, phase.free), fit.features
+        self.targets, self.phase, self.photos = targets, phase, fit.poses.photo
+        self.priors = [prior for prior in priors if prior.applies(phase.free) and phase.weights[prior.name]]
+        masks = F.adaptive_avg_pool2d(targets.masks, phase.size)
+        self.wanted, self.known = weighted(masks), masks[self.photos, 1:]
+        self.sharp = weighted(targets.masks, per_area=False) if phase.weights["zoom"] else self.wanted
+        self.vertices = fit.features.vertices[:, : PAIRS_A_PIXEL * phase.size].flatten()
+        self.costs = fit.features.costs(targets, TOKENS_A_PIXEL * phase.size, PAIRS_A_PIXEL * phase.size)
+        self.influence = targets.influence[self.photos]
+        self.probes = probes(fit.model, fit.features.vertices)
+        self.doubt: Tensor | float = 1.0
+
+    def state(self) -> State:
+        free = self.variables
+        model, rest, posed = free.pose()
+        return State(
+            model, free.fit.poses, rest, posed, free.strokes, free.coefficients, free.warp, self.known, self.probes
+        )
+
+    def learn_features(self, state: State) -> None:
+        points, visible = sightings(state.posed, self.features.vertices.flatten(), self.phase.size)
+        weights = visible * (trust(self.mismatch) * self.influence)[:, None]
+        self.features = self.features.estimated(points.mT, weights, self.targets, self.photos)
+        self.costs = self.features.costs(self.targets, *self.costs.shape[1:])
+
+    def match(self, state: State, locality: float) -> None:
+        points, visible = sightings(state.posed, self.vertices, self.phase.size)
+        self.tokens, self.mismatch = match_tokens(
+            points, visible, self.vertices, self.photos, self.costs, self.targets, locality
+        )
+        contour = self.targets.contour[self.photos, : self.phase.size].mT
+        self.contour = match_contour(points, self.vertices, self.photos, contour)
+        # A photo that matches badly has a bad mask more often than an odd animal, so its shape is held tighter.
+        if "proportions" in self.phase.free or "detail" in self.phase.free:
+            self.doubt = 1 + MOST_DOUBT * (1 - 2 * trust(self.mismatch)).relu() ** 2
+
+    def goals(self, step: int, names: Sequence[str] = tuple(IMAGE_LOSSES)) -> Goals:
+        return Goals(
+            self.photos,
+            self.wanted,
+            self.sharp,
+            self.targets.outside,
+            (ZOOM_STAGGER * self.photos + step) % len(self.variables.fit.model.skeleton),
+            self.vertices,
+            self.contour,
+            self.tokens,
+            {name: self.phase.weights[name] * (name in names) for name in IMAGE_LOSSES},
+        )
+
+    def loss(self, state: State, step: int) -> tuple[Tensor, Terms]:
+        """(M,), and the weighted terms of which that is the sum."""
+        return self._sum(state, self.priors, self.goals(step))
+
+    def cost(self, state: State) -> Tensor:
+        """(M,) by which views of one photo can be compared. It matches anew."""
+        self.match(state, RANKING_LOCALITY)
+        priors = [prior for prior in self.priors if prior.ranks_views]
+        total, _ = self._sum(state, priors, self.goals(0, RANKING_IMAGE_LOSSES))
+        return total + self.mismatch * self.phase.weights["semantic"] / RANKING_LOCALITY
+
+    def _sum(self, state: State, priors: list[Loss], goals: Goals) -> tuple[Tensor, Terms]:
+        state = replace(state, doubt=self.doubt)
+        terms = {name: self.phase.weights[name] * term for prior in priors for name, term in prior(state).items()}
+        total, of_images = image_terms(state.posed, goals)
+        return sum(terms.values(), total), of_images | terms
+
+
+def trust(cost: Tensor) -> Tensor:
+    """How much each photo may teach the others: less, the further its cost lies above the usual."""
+    spread = (cost - cost.median()).abs().median() + 1e-3
+    return ((cost.median() - cost) / (MISMATCH_SPREAD * spread) + USUAL_TRUST).sigmoid()

@@ -1,0 +1,101 @@
+"""The two crops of a photo: one in which the mask is looked for, and one around that mask."""
+
+from typing import NamedTuple, cast
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from scipy import ndimage
+from torch import Tensor
+
+from artic3d.config import PerceptionSettings
+from artic3d.data.images import read_rgb
+from artic3d.data.masks import given_mask
+from artic3d.data.photos import Photo
+from artic3d.geometry.boxes import OUTWARDS, Box, overlap
+from artic3d.geometry.crops import Crop, box_of
+from artic3d.perception.dino import Dino
+from artic3d.perception.locate import Find
+from artic3d.perception.masks import CloseUp, gaps
+from artic3d.runtime.errors import Artic3dError
+
+SEARCH_MARGIN, FINAL_MARGIN = 1.12, 1.2  # a crop's side over its box's longer one
+FOUND_ERROR, DRAWN_ERROR = 0.07, 0.02  # of the crop: how far the animal may reach past our box, and past the user's
+SURE_COVER = 160  # of 255
+SMALLEST_MASK = 0.005  # of the crop
+HIDDEN_REACH = 0.08  # of the crop: from this far past the mask, a tight box shows that something hides the animal
+INTRUDER_RIM = 40  # as a divisor of the crop's side
+
+
+def close_up(
+    dino: Dino, settings: PerceptionSettings, photo: Photo, size: tuple[int, int], found: Find, tight: bool
+) -> CloseUp:
+    """`tight` says whether the user's box is the animal's own."""
+    given, drawn = given_mask(photo), photo.box
+    if given:
+        box: Box | None = box_of(np.asarray(given) > 127, size)
+    elif drawn and found.box and not tight:
+        box = overlap(drawn, found.box)
+    else:
+        box = drawn or found.box
+    if box is None:
+        raise Artic3dError(f"no animal was found in {photo.name}")
+    crop = Crop.around(box, size, SEARCH_MARGIN)
+    grid, pixels, patch = settings.features.grid, settings.masks.size, dino.patch
+
+    def grown(inner: Box, share: float) -> Box:
+        left, top, right, bottom = np.add(inner, share * crop.side * OUTWARDS).clip(0, size * 2)
+        return left, top, right, bottom
+
+    allowed = grown(box, FOUND_ERROR)
+    left, top, right, bottom = crop.cells(allowed, grid)
+    if left == right or top == bottom:
+        raise Artic3dError(f"the animal's box in {photo.name} is too thin")
+    image = read_rgb(photo.path, crop.side / (grid * patch))
+    cover = np.zeros_like(found.cover) if given else found.cover  # the user's mask is the last word
+    return CloseUp(
+        crop,
+        torch.tensor(crop.cut(image, pixels)),
+        torch.tensor(crop.covered(overlap(allowed, grown(drawn, DRAWN_ERROR)) if drawn else allowed, pixels)),
+        torch.tensor((crop.cut(given, pixels) > 127) & crop.known(pixels)) if given else None,
+        torch.tensor(crop.cut(Image.fromarray(cover).convert("L"), pixels) > SURE_COVER),
+        dino(crop.cut(image, grid * patch)[top * patch : bottom * patch, left * patch : right * patch]),
+        (left, grid - right, top, grid - bottom),
+    )
+
+
+def mask_box(view: CloseUp, mask: Tensor) -> Box | None:
+    """In pixels of the photo, unless the mask is too small to be an animal."""
+    return view.crop.box_of(mask.numpy()) if mask.float().mean() >= SMALLEST_MASK else None
+
+
+class Framed(NamedTuple):
+    crop: Crop
+    image: Tensor
+    mask: Tensor
+    known: Tensor
+    features: Tensor
+    saliency: Tensor
+
+
+def frame(
+    settings: PerceptionSettings, photo: Photo, view: CloseUp, mask: Tensor, intruder: Tensor, tight: bool
+) -> Framed:
+    """Crop again around the mask, so that every animal has the same size in its crop."""
+    if (shown := mask_box(view, mask)) is None:
+        raise Artic3dError(f"no animal was found in {photo.name}")
+    old, pixels, drawn = view.crop, len(mask), photo.box if photo.box and tight else shown
+    past = np.subtract(drawn, shown) * OUTWARDS > HIDDEN_REACH * old.side
+    whole = cast(Box, tuple(np.where(past, drawn, shown).tolist()))
+    crop = Crop.around(whole, (old.width, old.height), FINAL_MARGIN)
+    source = view.embedding.features(settings.features.source)
+    cells = torch.cat([source.float(), view.embedding.saliency[..., None]], -1).permute(2, 0, 1)
+    cells = old.regrid(F.pad(cells, view.padding, mode="replicate").permute(1, 2, 0), crop, settings.features.grid)
+    image = torch.tensor(crop.cut(read_rgb(photo.path, crop.side / pixels), pixels))
+    mask = old.regrid(mask[..., None], crop, pixels, "zeros")[..., 0] > 0.5
+    intruder = old.regrid((intruder | view.cover)[..., None], crop, pixels)[..., 0] > 0.5
+    hidden = torch.tensor(ndimage.maximum_filter(intruder.numpy(), pixels // INTRUDER_RIM)) & ~mask | gaps(mask)
+    missed = crop.covered(whole, pixels) & ~crop.covered(shown, pixels)
+    known = torch.tensor(crop.known(pixels) & ~missed) & ~hidden
+    return Framed(crop, image, mask & known, known, cells[..., :-1].half(), cells[..., -1].clone())

@@ -1,0 +1,139 @@
+"""run.json: what a run holds, and how it came about."""
+
+import json
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from artic3d.geometry.crops import Crop
+from artic3d.runtime.errors import Artic3dError, first_line
+from artic3d.runtime.files import code_digest, digest
+from artic3d.store import layout
+
+FORMAT = 1
+REBUILD = "run the same `artic3d fit` again, which rebuilds it"
+
+
+class Damaged(Artic3dError):
+    """A file of a run is not what the fit wrote."""
+
+
+class Seconds(Struct):
+    wall: float
+    cpu: float
+
+
+class RefinementRecord(Struct):
+    accepted: bool
+    settings: dict[str, Any]
+    reason: str = "it fitted the photo worse"  # why not, if it was not
+    iou: tuple[float, float] | None = None  # each before and after
+    colour_error: tuple[float, float] | None = None
+    other_iou: tuple[float, float] | None = None
+    likeness: tuple[list[float], list[float]] | None = None
+
+
+class PhotoRecord(Struct):
+    id: str
+    file: str
+    sha256: str
+    cost: float
+    crop: Crop
+    iou: float
+    faults: list[str]
+    added: bool = False
+    refinement: RefinementRecord | None = None
+
+    @property
+    def is_refined(self) -> bool:
+        return bool(self.refinement and self.refinement.accepted)
+
+
+class CandidateRecord(Struct):
+    reference: str
+    cost: float | None
+
+
+class StepRecord(Struct):
+    key: str  # a digest of all that it was given
+    files: dict[str, str]  # the digest of each that it wrote
+    notes: dict[str, Any]  # the manifest's fields that it set
+
+
+class Manifest(Struct):
+    format: int
+    artic3d: str
+    code: str | None = None  # a digest of the code that wrote the GLBs
+    title: str = ""
+    name: str | None = None
+    settings: dict[str, Any] = {}
+    copies: dict[str, str] = {}  # the name of each file that repeats a photo, and that photo's
+    passed_over: dict[str, str] = {}  # what each other thing in the folder is, by its name
+    skipped: dict[str, str] = {}  # why, by id
+    absent: dict[str, str] = {}  # the file of each photo that has no animal, by its id
+    skeleton: dict[str, Any] | None = None
+    edited_skeleton: bool = False  # whether the run's own skeleton file was passed to the fit
+    candidates: list[CandidateRecord] = []
+    photos: list[PhotoRecord] = []  # none until the fit has finished
+    request: str | None = None  # a digest of all that `fit` was given, until another verb changes the animals
+    guided: list[str] = []  # the uses of guidance that this request has been through
+    seconds: dict[str, Seconds] = {}
+    stages: dict[str, StepRecord] = {}
+    files: dict[str, str] = {}  # digests
+    sizes: dict[str, int] = {}
+
+    @staticmethod
+    def new() -> Manifest:
+        return Manifest(FORMAT, version("artic3d"), code_digest())
+
+    def fields(self) -> dict[str, Any]:
+        """A copy, as JSON has it."""
+        return json.loads(self.to_json())
+
+    def content(self) -> dict[str, Any]:
+        """The fields that say what the run is, without those that say how it was made and kept."""
+        keeping = ("request", "guided", "seconds", "stages", "files", "sizes")
+        return {key: value for key, value in self.fields().items() if key not in keeping}
+
+    def updated(self, fields: dict[str, Any]) -> Manifest:
+        return msgspec.convert(self.fields() | fields, Manifest)
+
+    def to_json(self) -> str:
+        return json.dumps(msgspec.to_builtins(self), indent=1)
+
+
+def spare_of(fields: dict[str, Any]) -> bytes:
+    """From the JSON as it stands, so that it is the same for a release whose manifest has more fields."""
+    files = {name: value for name, value in fields["files"].items() if name != layout.SPARE}
+    return json.dumps(fields | {"seconds": {}, "files": files}, sort_keys=True).encode()
+
+
+def read_manifest(path: Path) -> Manifest:
+    try:
+        return parse_manifest(json.loads(path.read_bytes()), path)
+    except (FileNotFoundError, NotADirectoryError) as error:
+        if layout.holds_animals(path.parent):
+            raise Damaged(f"{path} is missing; {REBUILD}") from error
+        raise Artic3dError(f"{path.parent} is not a run: it has no {path.name}") from error
+    except (ValueError, KeyError, TypeError) as error:
+        if layout.is_run(path.parent):
+            raise Damaged(f"{path} is damaged ({first_line(error)}); {REBUILD}") from error
+        raise Damaged(f"{path} is damaged, or is not artic3d's: {first_line(error)}") from error
+
+
+def parse_manifest(fields: Any, path: Path) -> Manifest:
+    if fields["format"] > FORMAT:
+        raise Artic3dError(
+            f"{path.parent} has run format {fields['format']}, and this artic3d reads up to {FORMAT}; upgrade it"
+        )
+    manifest = msgspec.convert(fields, Manifest)
+    names = [*manifest.files, *(photo.id for photo in manifest.photos)]
+    names += [name for record in manifest.stages.values() for name in record.files]
+    if outside := [name for name in names if not layout.is_inside(name)]:
+        raise Artic3dError(f"{path} names {outside[0]}, which is outside the run")
+    if layout.SPARE in manifest.files and manifest.files[layout.SPARE] != digest(spare_of(fields)):
+        raise ValueError("it is not what the fit wrote")
+    return manifest
