@@ -10,6 +10,7 @@ from torch import Tensor
 
 from artic3d.animation.clip import FPS, Clip, on_the_ground
 from artic3d.animation.walk import walk
+from artic3d.geometry.easing import smoothstep
 from artic3d.geometry.rotations import as_vectors, from_vectors
 from artic3d.model.rig import Animal, Rig, pitched
 
@@ -45,9 +46,9 @@ def between(rig: Rig, times: list[float], keys: Tensor) -> Clip:
     stops, frames = torch.tensor(times), torch.arange(round(times[-1] * FPS) + 1) / FPS
     after = torch.searchsorted(stops, frames, right=True).clamp(max=len(times) - 1)
     before = (after - 1).clamp_min(0)
-    share = ((frames - stops[before]) / (stops[after] - stops[before]).clamp_min(1e-6)).clamp(0, 1)
+    share = smoothstep((frames - stops[before]) / (stops[after] - stops[before]).clamp_min(1e-6))
     turns = as_vectors(keys[:-1].mT @ keys[1:]) if len(keys) > 1 else torch.zeros_like(keys[..., 0])
-    rotations = keys[before] @ from_vectors(turns[before] * (share * share * (3 - 2 * share))[:, None, None])
+    rotations = keys[before] @ from_vectors(turns[before] * share[:, None, None])
     return on_the_ground(rig, rotations, loops=len(keys) > 1 and torch.allclose(keys[0], keys[-1]))
 
 

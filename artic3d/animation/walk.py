@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from artic3d.animation.clip import FPS, Clip
+from artic3d.geometry.easing import smoothstep
 from artic3d.geometry.rotations import from_vectors
 from artic3d.model.rig import Rig, pitched
 from artic3d.model.skinning import skin
@@ -51,7 +52,7 @@ def walk(rig: Rig, carriage: Tensor) -> Clip:
         own = (phase - lag) % 1
         swing = ((own - duty) / (1 - duty)).clamp(0, 1)
         # On the ground the foot goes back at the ground's speed; in the air it eases the whole step forwards.
-        forward = middle + stride / 2 + stride / duty * (swing * swing * (3 - 2 * swing) - own)
+        forward = middle + stride / 2 + stride / duty * (smoothstep(swing) - own)
         lift = (math.pi * swing).sin().clamp_min(0) ** 1.5
         goal = torch.stack([rig.floor + 0.1 * length * lift - shifts[:, 1], forward], 1)
         # A long foot rolls from heel to toe, so what touches is not always the sole. The goal makes up for its slip.

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from artic3d.discovery.anatomy import Anatomy, Branch, arc
+from artic3d.geometry.segments import nearest_on_segment
 from artic3d.model.skeleton import Bone, Skeleton
 
 SAMPLES = 48
@@ -93,7 +94,7 @@ def resample(line: np.ndarray, count: int) -> np.ndarray:
 
 def distance_to(bone: Bone, point: np.ndarray) -> float:
     vector = np.subtract(bone.end, bone.start)
-    share = np.clip((point - bone.start) @ vector / (vector @ vector), 0, 1)
+    share, _ = nearest_on_segment(point, np.array(bone.start), vector)
     return float(np.linalg.norm(bone.start + share * vector - point))
 
 

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from artic3d.geometry.mesh import vertex_normals
+from artic3d.geometry.segments import nearest_on_segment
 from artic3d.geometry.sphere import sphere
 from artic3d.geometry.symmetry import MIRROR
 from artic3d.model.axes import across_of, bone_axes, swing_axes
@@ -63,8 +64,7 @@ class Shape(nn.Module):
 
         # A bone starts at the nearest point of its parent plus a socket, so it follows when the parent grows.
         parents = np.array(skeleton.parents[:count]).clip(0)
-        share = (((starts - starts[parents]) * vectors[parents]).sum(1) / (vectors[parents] ** 2).sum(1)).clip(0, 1)
-        sockets = starts - starts[parents] - share[:, None] * vectors[parents]
+        share, sockets = nearest_on_segment(starts, starts[parents], vectors[parents])
         sockets[0] = starts[0]
         lineage = skeleton.lineage[:count, :count]
         along, outward = _capsules(ball.points, np.linalg.norm(vectors, axis=1), radii)
@@ -130,7 +130,7 @@ class Shape(nn.Module):
 
     def own(self) -> dict[str, Tensor]:
         """The parameters that have a row a photo."""
-        return {name: values for name, values in self.named_parameters() if "own" in name}
+        return {name: self.get_parameter(name) for name in ("own_length", "own_girth", "mlps.own")}
 
     def with_photos(self, own: dict[str, Tensor]) -> Shape:
         """The same shared shape, on the CPU, for photos with these parameters of their own."""

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from artic3d.geometry.blend import Blend
+from artic3d.geometry.mesh import edges, far_corners
 from artic3d.geometry.sphere import sphere
 from artic3d.geometry.symmetry import MIRROR
 from artic3d.model.shape import RestParts
@@ -65,13 +66,13 @@ class Surface:
 
     @cached_property
     def _averaging(self) -> Blend:
-        starts, ends = self.faces.flatten(), self.faces.roll(-1, 1).flatten()  # closed, so both ways round
+        starts, ends = edges(self.faces)  # closed, so both ways round
         return Blend(starts, ends, 1 / starts.bincount()[starts], len(self))
 
     @cached_property
     def tripods(self) -> Tensor:
         """(3, V) three neighbours of each vertex, spread around it in the faces' winding."""
-        starts, ends, nexts = (self.faces.roll(-k, 1).flatten() for k in range(3))
+        (starts, ends), nexts = edges(self.faces), far_corners(self.faces)
         keys, order = (starts * len(self) + ends).sort()
         base = torch.arange(len(self), device=keys.device) * len(self)
         ring = [keys[torch.searchsorted(keys, base)] - base]

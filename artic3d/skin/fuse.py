@@ -8,13 +8,13 @@ import xatlas
 from scipy.optimize import brentq
 from trimesh import Trimesh
 
-from artic3d.geometry.mesh import averaging
+from artic3d.geometry.mesh import averaging, face_normals
 from artic3d.geometry.sphere import sphere
 from artic3d.model.shape import Shape
 from artic3d.model.skeleton import Skeleton
 from artic3d.model.surface import INFLUENCES, Surface
 from artic3d.runtime.errors import Artic3dError
-from artic3d.skin.remesh import face_normals, mirrored, remesh
+from artic3d.skin.remesh import mirrored, remesh
 from artic3d.skin.spread import spread_limbs
 from artic3d.skin.volume import union_half
 from artic3d.skin.weights import Capsules, skin_weights, strongest

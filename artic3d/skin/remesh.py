@@ -6,29 +6,11 @@ Each round changes many edges at once, chosen so that no two touch the same face
 """
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial import KDTree
 
-from artic3d.geometry.mesh import adjacency
+from artic3d.geometry.mesh import adjacency, edges, face_normals, far_corners, unit, vertex_normals_numpy
 
 ROUNDS = 48
-
-
-def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """As long as twice the face's area."""
-    a, b, c = vertices[faces.T]
-    return np.cross(b - a, c - a)
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-12)
-
-
-def normals_of(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    around = sparse.csr_array(
-        (np.ones(faces.size), (faces.ravel(), np.arange(faces.size) // 3)), (len(vertices), len(faces))
-    )
-    return unit(around @ face_normals(vertices, faces))
 
 
 def mirrored(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -48,9 +30,9 @@ def remesh(
     Sliding vertices make it even, but wear thin limbs down, so one is held at each of the (T, 3) `tips`.
     With none given, nothing slides.
     """
-    normals = normals_of(*mirrored(vertices, faces)[:2])[: len(vertices)]
+    normals = vertex_normals_numpy(*mirrored(vertices, faces)[:2])[: len(vertices)]
     fine, tree, slide = vertices, KDTree(vertices), tips is not None
-    starts, ends = faces.ravel(), np.roll(faces, -1, 1).ravel()
+    starts, ends = edges(faces)
     rim = ~np.isin(starts * len(fine) + ends, ends * len(fine) + starts)
     lid = np.column_stack([ends[rim], starts[rim], np.full(rim.sum(), len(fine))])
     vertices, faces = np.concatenate([vertices, [[-1.0, 0, 0]]]), np.concatenate([faces, lid])
@@ -72,7 +54,7 @@ def remesh(
 
 def _wings(faces: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
     """For each edge: its ends a and b, the far corners c and d of its two faces, and those faces."""
-    starts, ends, far = faces.ravel(), np.roll(faces, -1, 1).ravel(), np.roll(faces, -2, 1).ravel()
+    (starts, ends), far = edges(faces), far_corners(faces)
     order = np.argsort(np.minimum(starts, ends) * count + np.maximum(starts, ends))
     first, second = order[::2], order[1::2]
     return starts[first], ends[first], far[first], far[second], first // 3, second // 3

@@ -5,7 +5,8 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from scipy.spatial.distance import cdist
 
-from artic3d.geometry.mesh import averaging
+from artic3d.geometry.mesh import averaging, mean_square_edges
+from artic3d.geometry.segments import nearest_on_segment
 from artic3d.model.skeleton import Skeleton
 
 BLEND = 0.42  # how far weights spread from a joint, in radii of the limb there
@@ -19,10 +20,9 @@ class Capsules:
 
     def measure(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(P, B) each: the distance from each bone's surface, and that bone's radius nearby."""
-        offsets = points[:, None] - self.starts
-        share = ((offsets * self.vectors).sum(2) / (self.vectors**2).sum(1)).clip(0, 1)
+        share, offsets = nearest_on_segment(points[:, None], self.starts, self.vectors)
         radii = self.radii[:, 0] + share * np.diff(self.radii)[:, 0]
-        return np.linalg.norm(offsets - share[..., None] * self.vectors, axis=2) - radii, radii
+        return np.linalg.norm(offsets, axis=2) - radii, radii
 
 
 def skin_weights(
@@ -38,8 +38,7 @@ def skin_weights(
     owner = limbs[(to_parts + gaps.clip(0)).argmin(1)]
     nearest = np.where(limbs == owner[:, None], gaps, np.inf).argmin(1)
     smooth, identity = averaging(faces, len(vertices)), sparse.eye_array(len(vertices))
-    edges = smooth @ (vertices**2).sum(1) - 2 * (vertices * (smooth @ vertices)).sum(1) + (vertices**2).sum(1)
-    time = (4 * (BLEND * radii[np.arange(len(gaps)), nearest]) ** 2 / edges).clip(1.5) / 2
+    time = (4 * (BLEND * radii[np.arange(len(gaps)), nearest]) ** 2 / mean_square_edges(vertices, faces)).clip(1.5) / 2
     heat = splu(sparse.csc_array(identity + sparse.diags_array(time) @ (identity - smooth)))
     return heat.solve(heat.solve(np.eye(len(skeleton))[nearest])).clip(0)
 

@@ -9,13 +9,13 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
+from artic3d.geometry.easing import smoothstep
 from artic3d.geometry.sampling import farthest_first
 from artic3d.model.rig import Rig
 from artic3d.model.shape import Shape
 from artic3d.model.skeleton import Bone, Skeleton
 from artic3d.skin.fuse import fuse
 from artic3d.texture.atlas import Atlas
-from artic3d.texture.views import ramp
 
 Colour = tuple[float, float, float]
 
@@ -112,7 +112,7 @@ def coat(rig: Rig, atlas: Atlas, breed: Breed, random: np.random.Generator) -> T
 
     def near(bone: str, offset: Colour, radius: float) -> Tensor:
         centre = rig.ends[index[bone]] + torch.tensor(offset)
-        return 1 - ramp(
+        return 1 - smoothstep(
             (torch.cat([points[:, :1].abs(), points[:, 1:]], 1) - centre).norm(dim=1, keepdim=True),
             0.7 * radius,
             radius,
@@ -126,20 +126,22 @@ def coat(rig: Rig, atlas: Atlas, breed: Breed, random: np.random.Generator) -> T
             + (0.7 * on("neck") - 1.3 * on("hind_leg", "front_leg")) * points[:, 1:2]
             + 0.02 * wobble[:, :1]
         )
-        marks = ramp((2 * np.pi * along / breed.grain + random.uniform(0, 7)).sin(), -0.25, 0.25)
+        marks = smoothstep((2 * np.pi * along / breed.grain + random.uniform(0, 7)).sin(), -0.25, 0.25)
     else:
         seeds = rig.vertices[random.permutation(len(rig.vertices))[:1500]].numpy()
         seeds = seeds[farthest_first(seeds, int(1.7 / breed.grain**2))]
         first, second = (
             torch.tensor(KDTree(seeds).query((points + 0.008 * wobble).numpy(), 2)[0] / breed.grain).float().split(1, 1)
         )
-        marks = ramp(second - first, 0.1, 0.17) if breed.pattern == "patches" else 1 - ramp(first, 0.24, 0.32)
+        marks = (
+            smoothstep(second - first, 0.1, 0.17) if breed.pattern == "patches" else 1 - smoothstep(first, 0.24, 0.32)
+        )
 
     height = (points[:, 1:2] - rig.floor) / breed.legs
-    marks = marks * ramp(height, 0.3, 0.7) * (1 - 0.7 * on("head", "muzzle", "ear"))
+    marks = marks * smoothstep(height, 0.3, 0.7) * (1 - 0.7 * on("head", "muzzle", "ear"))
     dark = torch.tensor(breed.dark) * random.uniform(0.75, 1.2) * (1 + 0.15 * wobble[:, 1:2])
     colours = torch.lerp(torch.tensor(breed.light) * random.uniform(0.9, 1.02), dark, marks)
     colours = torch.lerp(colours, 0.8 * dark, 0.8 * near("muzzle", (0, 0, 0.02), 0.075))
-    black = [1 - ramp(height, 0.05, 0.065), near("tail_3", (0, 0, 0), 0.13), near("horn.L", (0, 0, 0), 0.03)]
+    black = [1 - smoothstep(height, 0.05, 0.065), near("tail_3", (0, 0, 0), 0.13), near("horn.L", (0, 0, 0), 0.03)]
     black += [near("head", (0.047, 0.022, -0.005), 0.017), near("muzzle", (0.014, 0.017, 0.018), 0.011)]
     return atlas.image(torch.lerp(colours, torch.tensor([0.1, 0.075, 0.06]), torch.stack(black).amax(0)).clamp(0, 1))

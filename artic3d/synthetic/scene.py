@@ -10,11 +10,11 @@ from torch import Tensor
 from artic3d.animation.floor import flattened, floor_points, shadow
 from artic3d.animation.walk import FRAMES, walk
 from artic3d.geometry.camera import Camera
+from artic3d.geometry.easing import smoothstep
 from artic3d.geometry.rotations import from_vectors
 from artic3d.model.rig import Rig
 from artic3d.render.raster import Raster
 from artic3d.render.shading import over, sample, shrink, textured
-from artic3d.texture.views import ramp
 
 
 @dataclass(frozen=True)
@@ -71,18 +71,18 @@ def _savanna(camera: Camera, floor: float, size: tuple[int, int], random: np.ran
 
     haze = colour((0.86, 0.9, 0.93), (0.95, 0.89, 0.8))
     sky = torch.lerp(haze, colour((0.33, 0.55, 0.87), (0.55, 0.7, 0.88)), (2.2 * altitude).clamp(0, 1))
-    sky = torch.lerp(sky, torch.ones(3), 0.7 * ramp(_noise(screen * torch.tensor([3, 9]), random), 0.3, 1.6))
+    sky = torch.lerp(sky, torch.ones(3), 0.7 * smoothstep(_noise(screen * torch.tensor([3, 9]), random), 0.3, 1.6))
     for rise, detail, tint in ((0.08, 2.5, (0.58, 0.65, 0.72)), (0.025, 22, (0.33, 0.43, 0.3))):  # hills, then bush
         crest = rise * (1 + 0.5 * _noise(F.pad(screen[..., :1] * detail, (0, 1)), random))
         sky = torch.lerp(
             sky,
             torch.tensor(tint) * (1 + 0.04 * _noise(screen * 50, random, 2)),
-            1 - ramp(altitude - crest, -0.004, 0.004),
+            1 - smoothstep(altitude - crest, -0.004, 0.004),
         )
     grass = torch.lerp(
         colour((0.36, 0.48, 0.2), (0.5, 0.54, 0.25)),
         colour((0.7, 0.64, 0.36), (0.5, 0.58, 0.28)),
-        ramp(_noise(ground * 0.8, random), -1.5, 1.5),
+        smoothstep(_noise(ground * 0.8, random), -1.5, 1.5),
     )
     grass = grass * (1 + 0.09 * _noise(screen * torch.tensor([110, 35]), random, 2) / (1 + distance / 6))
-    return torch.lerp(torch.lerp(grass, haze, 0.45 * ramp(distance, 2, 25)), sky, ramp(distance, 22, 25))
+    return torch.lerp(torch.lerp(grass, haze, 0.45 * smoothstep(distance, 2, 25)), sky, smoothstep(distance, 22, 25))

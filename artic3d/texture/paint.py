@@ -9,12 +9,13 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from torch import Tensor
 
+from artic3d.geometry.easing import smoothstep
 from artic3d.geometry.mesh import adjacency
 from artic3d.model.rig import Animal, Texture
 from artic3d.render.raster import Raster
 from artic3d.render.shading import as_bytes, sample, uv_image
 from artic3d.texture.atlas import Atlas
-from artic3d.texture.views import View, on_face, ramp
+from artic3d.texture.views import View, on_face
 
 DONORS = 3
 DARK = 0.06  # added before colours are divided, so that black does not blow up
@@ -54,7 +55,7 @@ class Painter:
             if confidence in (MIRRORED, BORROWED):
                 ratio = ((tone / covered[:, None].clamp_min(1e-3) + DARK) / (view.tone + DARK)).log()
                 gain = self._diffuse(ratio, covered * view.trust, 0.15).exp()
-            share = ramp(self.atlas.spread(view.trust[:, None])[:, 0], 0.15, 0.85) * open_texels
+            share = smoothstep(self.atlas.spread(view.trust[:, None])[:, 0], 0.15, 0.85) * open_texels
             used = (share > 0.004).nonzero()[:, 0]
             places, gains = self.atlas.spread(torch.cat([view.places, gain], 1), used).split([2, 3], 1)
             colours = (sample(view.image / 255, places) + DARK) * gains - DARK
@@ -78,13 +79,13 @@ class Painter:
         rig, near = animal.rig, self._either_side(view)[:, None]
         for _ in range(5):
             near = rig.surface.neighbour_mean(near)
-        return 1 - ramp(near[:, 0], 0.1, 0.25) * on_face(rig)
+        return 1 - smoothstep(near[:, 0], 0.1, 0.25) * on_face(rig)
 
     def _donors(self, animal: Animal, direct: View, continued: View) -> list[View]:
         """The photos that show most of what is still missing, of animals with a like coat."""
         overlap = self.trust * self._either_side(direct)
         difference = ((self.tones - self._both_sides(direct)).abs().sum(2) * overlap).sum(1) / (overlap.sum(1) + 1e-3)
-        likeness = self.worth * (-difference / 0.35).exp() * ramp(overlap.mean(1), 0, 0.1)
+        likeness = self.worth * (-difference / 0.35).exp() * smoothstep(overlap.mean(1), 0, 0.1)
         likeness *= torch.tensor([id != animal.id for id in self.views])
         missing = (1 - self._either_side(direct)) * (1 - self._either_side(continued))
         donors: list[int] = []

@@ -9,7 +9,8 @@ from scipy import ndimage, sparse
 from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 
-from artic3d.geometry.mesh import vertex_normals
+from artic3d.geometry.easing import smoothstep
+from artic3d.geometry.mesh import edges, vertex_normals
 from artic3d.model.rig import Animal, Rig
 from artic3d.render.raster import Raster
 from artic3d.render.shading import sample
@@ -30,11 +31,6 @@ class View:
         return replace(self, places=self.places[twins], trust=self.trust[twins], tone=self.tone[twins])
 
 
-def ramp(values: Tensor, low: float, high: float) -> Tensor:
-    share = ((values - low) / (high - low)).clamp(0, 1)
-    return share * share * (3 - 2 * share)
-
-
 def on_face(rig: Rig) -> Tensor:
     """(V,). A coat's pattern may be repeated or borrowed freely; eyes may not."""
     return torch.tensor([bone in rig.skeleton.face for bone in range(len(rig.skeleton))])[rig.surface.part]
@@ -50,12 +46,14 @@ def views_of(animal: Animal, photo: Tensor, mask: Tensor) -> tuple[View, View]:
     # A small error in the fit puts an occluder's colour on what lies just behind it, so shadows are widened.
     raster = Raster.of(vertices[None], surface.faces, SIZE)
     hidden = (~raster.visible(vertices[None], 3.0)[0] & (facing > GRAZING)).float()[:, None]
-    clear = 1 - ramp(torch.maximum(hidden, surface.neighbour_mean(hidden))[:, 0], 0.0, 0.4)
+    clear = 1 - smoothstep(torch.maximum(hidden, surface.neighbour_mean(hidden))[:, 0], 0.0, 0.4)
 
     def on_animal(points: Tensor) -> Tensor:
-        return (1 - ramp(sample(outside[..., None], points)[:, 0], 0.008, 0.03)) * ((points - 0.5).abs() < 0.5).all(1)
+        return (1 - smoothstep(sample(outside[..., None], points)[:, 0], 0.008, 0.03)) * (
+            (points - 0.5).abs() < 0.5
+        ).all(1)
 
-    trust = ramp(facing, GRAZING, SQUARE) * clear * on_animal(places)
+    trust = smoothstep(facing, GRAZING, SQUARE) * clear * on_animal(places)
     blurred = torch.tensor(
         ndimage.gaussian_filter(F.adaptive_avg_pool2d(image.permute(2, 0, 1) / 255, 96).numpy(), (0, 1.2, 1.2))
     )
@@ -70,7 +68,7 @@ def views_of(animal: Animal, photo: Tensor, mask: Tensor) -> tuple[View, View]:
     reflected = places[source] + inwards * distance[:, None]
     for _ in range(3):
         reflected = torch.where(distance[:, None] > 0, surface.neighbour_mean(reflected), places)
-    weight = (1 - ramp(distance, 0.6 * REACH, REACH)) * ~on_face(animal.rig) * (facing[source] < 0.8)
+    weight = (1 - smoothstep(distance, 0.6 * REACH, REACH)) * ~on_face(animal.rig) * (facing[source] < 0.8)
     return view(places, trust), view(
         reflected, weight * on_animal(reflected) * clear[source] * (distance > 0).maximum(trust < 1)
     )
@@ -93,7 +91,7 @@ def _without_background(photo: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
 def _nearest(animal: Animal, seen: Tensor) -> tuple[Tensor, Tensor]:
     """For each vertex, the distance over the surface to the nearest seen one, and which that is."""
     faces, points = animal.rig.surface.faces.numpy(), animal.rig.vertices.numpy()
-    starts, ends = faces.ravel(), np.roll(faces, 1, 1).ravel()
+    starts, ends = edges(faces)
     graph = sparse.csr_array((np.linalg.norm(points[starts] - points[ends], axis=1), (starts, ends)))
     distance, _, source = dijkstra(graph, indices=np.flatnonzero(seen), min_only=True, return_predecessors=True)
     return torch.tensor(distance.clip(max=2 * REACH), dtype=torch.float32), torch.tensor(source.clip(0)).long()
