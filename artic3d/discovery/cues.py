@@ -11,8 +11,6 @@ from torch import Tensor
 
 from artic3d.perception.observations import Observations
 
-WORDS = 48
-
 
 @dataclass(frozen=True)
 class Cues:
@@ -32,29 +30,23 @@ def sample(cue: np.ndarray, points: np.ndarray) -> np.ndarray:
     return ndimage.map_coordinates(cue, (points.T[::-1] + 1) * len(cue) / 2 - 0.5, order=1, mode="nearest")
 
 
+PRIOR_PATCHES = 0.5  # added to a word's count, so that a mean over next to nothing stays near 0
+
+
 def find_cues(seen: Observations, seed: int) -> list[Cues]:
     """Average each cue over like patches of all photos. A grazing muzzle is low in some photos; a hoof in all."""
     grid = seen.features.shape[1]
     inside = F.adaptive_avg_pool2d(seen.masks.float(), grid)
-    animal = seen.features[inside > 0.3][:: 1 + len(seen) // 40]
-    centres = KMeans(min(WORDS, len(animal)), random_state=seed).fit(animal.numpy()).cluster_centers_
-    words = (15 * seen.features @ F.normalize(torch.tensor(centres), dim=1).T).softmax(-1)
-    shares, say = words * inside[..., None], seen.say()
+    words = _words(seen.features, inside, seed)
+    shares, votes = words * inside[..., None], seen.say()
 
     def pooled(values: Tensor) -> Tensor:
-        means = torch.einsum("nyxk,nyx,n->k", shares, values, say) / (say @ shares.sum((1, 2)) + 0.5)
+        means = torch.einsum("nyxk,nyx,n->k", shares, values, votes) / (votes @ shares.sum((1, 2)) + PRIOR_PATCHES)
         return words @ ((means - means.median()) / (means.max() - means.median() + 1e-9)).clamp_min(0)
 
     axis = (torch.arange(grid) + 0.5) * 2 / grid - 1
     x, y = torch.meshgrid(axis, axis, indexing="xy")
-    area = inside.sum((1, 2), keepdim=True)
-    # A saddle draws attention too, but a head lies further from the middle.
-    radii = sum((v - (inside * v).sum((1, 2), keepdim=True) / area).square() for v in (x, y))
-    outlying = (radii * area / (radii * inside).sum((1, 2), keepdim=True)).clamp(0.1, 1) ** 0.5
-    heads = pooled(outlying * seen.saliency * area / (seen.saliency * inside).sum((1, 2), keepdim=True))
-    bottom = torch.where(inside > 0.1, y, -1).amax((1, 2), keepdim=True)
-    top = torch.where(inside > 0.1, y, 1).amin((1, 2), keepdim=True)
-    feet = pooled(((y - bottom) / (bottom - top + 0.05) / 0.12).clamp_max(0).exp())
+    heads, feet = pooled(_outlying_attention(seen.saliency, inside, x, y)), pooled(_lowness(inside, y))
 
     def across(weights: Tensor) -> Tensor:
         return x - (weights * x).sum((1, 2), keepdim=True) / weights.sum((1, 2), keepdim=True)
@@ -62,7 +54,7 @@ def find_cues(seen: Observations, seed: int) -> list[Cues]:
     def profile(weights: Tensor) -> Tensor:
         """From the front, each kind of patch lies on both sides, so that all their centres fall on one upright line."""
         amounts, total = torch.einsum("nyxk,nyx->nk", words, weights), weights.sum((1, 2))
-        centres = torch.einsum("nyxk,nyx->nk", words, weights * across(weights)) / (amounts + 0.5)
+        centres = torch.einsum("nyxk,nyx->nk", words, weights * across(weights)) / (amounts + PRIOR_PATCHES)
         return (amounts * centres**2).sum(1).sqrt() / total * grid / 2
 
     blobs = torch.tensor(np.stack([_strongest_blob(strength) for strength in (heads * inside).numpy()]))
@@ -80,7 +72,47 @@ def find_cues(seen: Observations, seed: int) -> list[Cues]:
     return cues
 
 
+WORDS = 48
+WORD_SHARPNESS = 15  # times a cosine, before the softmax
+CLUSTERED_COVER = 0.3  # a patch is clustered if the mask covers more of it than this
+CLUSTERED_PHOTOS = 40  # a larger ensemble is thinned out, to about as many patches as these have
+
+
+def _words(features: Tensor, inside: Tensor, seed: int) -> Tensor:
+    """(N, G, G, words): each patch's shares in the kinds of patch that the animals are made of."""
+    animal = features[inside > CLUSTERED_COVER][:: 1 + len(features) // CLUSTERED_PHOTOS]
+    centres = KMeans(min(WORDS, len(animal)), random_state=seed).fit(animal.numpy()).cluster_centers_
+    return (WORD_SHARPNESS * features @ F.normalize(torch.tensor(centres), dim=1).T).softmax(-1)
+
+
+LEAST_OUTLYING = 0.1  # of the mask's mean squared distance from its middle
+
+
+def _outlying_attention(saliency: Tensor, inside: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """(N, G, G). A saddle draws attention too, but a head lies further from the middle."""
+    area = inside.sum((1, 2), keepdim=True)
+    radii = sum((v - (inside * v).sum((1, 2), keepdim=True) / area).square() for v in (x, y))
+    outlying = (radii * area / (radii * inside).sum((1, 2), keepdim=True)).clamp(LEAST_OUTLYING, 1) ** 0.5
+    return outlying * saliency * area / (saliency * inside).sum((1, 2), keepdim=True)
+
+
+EXTENT_COVER = 0.1  # a patch counts towards the animal's height if the mask covers more of it than this
+HEIGHT_MARGIN = 0.05  # in half-sides of the crop, so that a flat mask has a height too
+FOOT_HEIGHT = 0.12  # of the animal's, over which lowness falls by a factor of e
+
+
+def _lowness(inside: Tensor, y: Tensor) -> Tensor:
+    """(N, G, G): 1 at the animal's lowest patch and below it."""
+    bottom = torch.where(inside > EXTENT_COVER, y, -1).amax((1, 2), keepdim=True)
+    top = torch.where(inside > EXTENT_COVER, y, 1).amin((1, 2), keepdim=True)
+    return ((y - bottom) / (bottom - top + HEIGHT_MARGIN) / FOOT_HEIGHT).clamp_max(0).exp()
+
+
+BLOB_BLUR = 1.2  # in patches
+BLOB_LEVEL = 0.5  # of the peak
+
+
 def _strongest_blob(values: np.ndarray) -> np.ndarray:
-    strength = ndimage.gaussian_filter(values, 1.2) + 1e-9
-    blobs, _ = ndimage.label(strength > 0.5 * strength.max())
+    strength = ndimage.gaussian_filter(values, BLOB_BLUR) + 1e-9
+    blobs, _ = ndimage.label(strength > BLOB_LEVEL * strength.max())
     return strength * (blobs == blobs.flat[strength.argmax()])

@@ -9,9 +9,6 @@ from scipy.spatial.distance import cdist
 from skimage.graph import MCP_Geometric
 from skimage.morphology import skeletonize
 
-SHORTEST_BRANCH = 0.25  # how far it sticks out, in radii of the thickest point
-MOST_BRANCHES = 14
-
 
 @dataclass(frozen=True)
 class MedialTree:
@@ -38,20 +35,34 @@ class MedialTree:
         return (cdist(self.points[nodes], self.points[body]) - self.radii[body]).min(1)
 
 
-def medial_tree(mask: np.ndarray) -> MedialTree:
-    """Thin the mask, and keep the branches that stick out from the discs of those kept before."""
-    size = len(mask)
-    smooth = ndimage.gaussian_filter(mask.astype(np.float32), size / 250) > 0.45
+SIDE_OVER_BLUR = 250  # the mask's side, in standard deviations of the blur that smooths its outline
+SMOOTHED_LEVEL = 0.45  # under a half, so that the blur wears less off thin limbs
+LARGEST_FILLED_HOLE = 0.004  # of the mask's area
+
+
+def _cleaned(mask: np.ndarray) -> np.ndarray:
+    """Without a ragged outline or pinholes, which thinning would turn into branches and loops."""
+    smooth = ndimage.gaussian_filter(mask.astype(np.float32), len(mask) / SIDE_OVER_BLUR) > SMOOTHED_LEVEL
     mask = smooth if smooth.any() else mask
     holes, _ = ndimage.label(ndimage.binary_fill_holes(mask) & ~mask)
-    mask = mask | (holes > 0) & (np.bincount(holes.ravel())[holes] < 0.004 * mask.sum())
+    return mask | (holes > 0) & (np.bincount(holes.ravel())[holes] < LARGEST_FILLED_HOLE * mask.sum())
+
+
+SHORTEST_BRANCH = 0.25  # how far it sticks out, in radii of the thickest point
+MOST_BRANCHES = 14
+MASK_COST, BACKGROUND_COST = 6.0, 20.0  # of a step there, where one along the thinned line costs 1
+
+
+def medial_tree(mask: np.ndarray) -> MedialTree:
+    """Thin the mask, and keep the branches that stick out from the discs of those kept before."""
+    size, mask = len(mask), _cleaned(mask)
     radius = ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1]
     thin = skeletonize(mask)
     axis = np.argwhere(thin)
     root = tuple(axis[radius[thin].argmax()])
 
     # Cheapest routes follow the thinned line, cut its loops, and bridge to pieces that have come apart.
-    routes = MCP_Geometric(np.where(thin, 1.0, np.where(mask, 6.0, 20.0)))
+    routes = MCP_Geometric(np.where(thin, 1.0, np.where(mask, MASK_COST, BACKGROUND_COST)))
     distance = routes.find_costs([root], axis)[0][thin]
     nodes, parents = {root: 0}, [-1]
     clearance = np.linalg.norm(axis - root, axis=1) - radius[root]
