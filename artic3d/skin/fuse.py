@@ -20,6 +20,8 @@ from artic3d.skin.volume import union_half
 from artic3d.skin.weights import Capsules, skin_weights, strongest
 
 VOXELS = 210  # along the diagonal of the animal's box
+LIMB_GAP, THINNEST_CAPSULE = 5, 2  # in voxels: between the spread limbs, and a radius
+VOXEL_SCALES = 1.0, 1.07, 1.2  # a grid can meet a saddle so that the rim pinches; another grid does not
 TAPS = 6  # points of each part's sphere that a vertex follows
 
 
@@ -29,18 +31,18 @@ def fuse(shape: Shape, triangles: int) -> Surface:
     skeleton, rest = shape.skeleton, copy.deepcopy(shape).cpu()()
     rest_points = rest.points[0].mT.double().numpy()
     voxel = float(np.linalg.norm(np.ptp(rest_points, axis=(0, 1)))) / VOXELS
-    spread = spread_limbs(skeleton, rest, 5 * voxel).double().numpy()
+    spread = spread_limbs(skeleton, rest, LIMB_GAP * voxel).double().numpy()
 
     def posed(points: np.ndarray) -> np.ndarray:
         return points @ spread[..., :3].swapaxes(1, 2) + spread[:, None, :, 3]
 
     parts, segments = posed(rest_points), posed(torch.stack([rest.starts[0], rest.ends[0]], 1).numpy())
-    capsules = Capsules(segments[:, 0], segments[:, 1], rest.radii[0].numpy().clip(2 * voxel))
+    capsules = Capsules(segments[:, 0], segments[:, 1], rest.radii[0].numpy().clip(THINNEST_CAPSULE * voxel))
     links = np.stack([segments[1:, 0], segments[skeleton.parents[1:]].mean(1)], 1)
     cores = np.concatenate([segments, links[[skeleton.limbs[b] == b for b in range(1, len(skeleton))]]])
     leaves = [b for b, bone in enumerate(skeleton.bones) if bone.side >= 0 and b not in skeleton.parents]
     tips = np.stack([parts[b, (parts[b] @ capsules.vectors[b]).argmax()] for b in leaves])
-    for coarser in (1.0, 1.07, 1.2):  # a grid can meet a saddle so that the rim pinches; another grid does not
+    for coarser in VOXEL_SCALES:
         fine, fine_faces = union_half(parts, sphere(shape.subdivisions).faces, cores, voxel * coarser)
         half = remesh(fine, fine_faces, edge_lengths(fine, fine_faces, capsules, skeleton, triangles), tips)
         vertices, faces, mirror = mirrored(*half)
@@ -66,42 +68,60 @@ def fuse(shape: Shape, triangles: int) -> Surface:
     return Surface(*(torch.tensor(a.astype(np.float32) if a.dtype.kind == "f" else a) for a in arrays), len(skeleton))  # type: ignore[call-arg, arg-type]
 
 
+LEAST_GIRTH = 0.004  # a radius, in the model's units
+FULL_GIRTH = 0.4  # of the thickest radius: from there on, edges have the usual length
+LEAST_THICKNESS, THICKNESS_POWER = 0.15, 0.4  # on thinner parts they shrink as this power, down to this share of that
+HEAD_SHORTENING = 0.15  # a share of the length
+VERTICES_A_SMOOTHING = 1000  # a finer mesh needs more passes
+LIMB_EDGE = 0.16  # of the usual length: the cap on a limb's edges, kept between the next two
+SHORTEST_LIMB_EDGE, LONGEST_LIMB_EDGE = 0.95, 1.4  # in its radii; past that it has too few sides to keep its length
+USUAL_EDGE_BRACKET = 1e-4, 1e2  # in the model's units
+
+
 def edge_lengths(
     vertices: np.ndarray, faces: np.ndarray, capsules: Capsules, skeleton: Skeleton, triangles: float
 ) -> np.ndarray:
     """For each vertex of a half mesh. Even, but shorter on the head, and short enough to go round a thin limb."""
     gaps, radii = capsules.measure(vertices)
     nearest = gaps.argmin(1)
-    girth = np.minimum(radii, radii + gaps)[np.arange(len(gaps)), nearest].clip(0.004)
+    girth = np.minimum(radii, radii + gaps)[np.arange(len(gaps)), nearest].clip(LEAST_GIRTH)
     areas = np.bincount(faces.ravel(), np.linalg.norm(face_normals(vertices, faces), axis=1).repeat(3) / 6)
     head = np.array([bone.role == "head" for bone in skeleton.bones])[nearest]
-    relative = (girth / (0.4 * capsules.radii.max())).clip(0.15, 1) ** 0.4 * (1 - 0.15 * head)
+    thickness = (girth / (FULL_GIRTH * capsules.radii.max())).clip(LEAST_THICKNESS, 1)
+    relative = thickness**THICKNESS_POWER * (1 - HEAD_SHORTENING * head)
     smooth = averaging(faces, len(vertices))
-    for _ in range(1 + len(vertices) // 1000):
+    for _ in range(1 + len(vertices) // VERTICES_A_SMOOTHING):
         relative, girth = smooth @ relative, smooth @ girth
 
     def lengths(usual: float) -> np.ndarray:
-        # Past 1.4 radii a limb has too few sides to keep its length, whatever the budget.
-        return np.minimum(usual * relative, np.clip(0.16 * usual, 0.95 * girth, 1.4 * girth))
+        round_a_limb = np.clip(LIMB_EDGE * usual, SHORTEST_LIMB_EDGE * girth, LONGEST_LIMB_EDGE * girth)
+        return np.minimum(usual * relative, round_a_limb)
 
     def excess(usual: float) -> float:
         return 2 * (areas / lengths(usual) ** 2).sum() / (3**0.5 / 4) - triangles
 
-    return lengths(brentq(excess, 1e-4, 1e2) if excess(1e2) < 0 else 1e2)
+    shortest, longest = USUAL_EDGE_BRACKET
+    return lengths(brentq(excess, shortest, longest) if excess(longest) < 0 else longest)
+
+
+TAUBIN_STEPS, TAUBIN_ROUNDS = (0.6, -0.63), 12  # towards the neighbours' mean, and a little further back
 
 
 def _without_lumps(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Taubin's smoothing, which does not shrink."""
     smooth = averaging(faces, len(vertices))
-    for step in (0.6, -0.63) * 12:
+    for step in TAUBIN_STEPS * TAUBIN_ROUNDS:
         vertices = vertices + step * (smooth @ vertices - vertices)
     return vertices
+
+
+ATLAS_SIDE, CHART_PADDING = 512, 2  # in texels
 
 
 def unwrap(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(F, 3, 2) coordinates in one atlas."""
     atlas, packing = xatlas.Atlas(), xatlas.PackOptions()
-    packing.resolution, packing.padding = 512, 2
+    packing.resolution, packing.padding = ATLAS_SIDE, CHART_PADDING
     atlas.add_mesh(vertices.astype(np.float32), faces.astype(np.uint32))
     atlas.generate(pack_options=packing)
     _, corners, uvs = atlas[0]

@@ -10,8 +10,6 @@ from scipy.spatial import KDTree
 
 from artic3d.geometry.mesh import adjacency, edges, face_normals, far_corners, unit, vertex_normals_numpy
 
-ROUNDS = 48
-
 
 def mirrored(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The whole mesh from its left half, and each vertex's twin. The second half of the faces mirrors the first."""
@@ -20,6 +18,10 @@ def mirrored(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.nd
     twin[inner] = len(vertices) + np.arange(len(inner))
     whole = np.concatenate([vertices, vertices[inner] * (-1, 1, 1)])
     return whole, np.concatenate([faces, twin[faces][:, ::-1]]), np.concatenate([twin, inner])
+
+
+ROUNDS = 48
+COARSENING_ROUNDS, SETTLING_ROUNDS = 6, 6  # the first of them only collapse edges, and the last collapse none
 
 
 def remesh(
@@ -38,11 +40,11 @@ def remesh(
     vertices, faces = np.concatenate([vertices, [[-1.0, 0, 0]]]), np.concatenate([faces, lid])
     size, random = np.append(sizes, 0), np.random.default_rng(0)
     for step in range(ROUNDS):
-        if step < ROUNDS - 6:
+        if step < ROUNDS - SETTLING_ROUNDS:
             vertices, faces, size = _collapse(vertices, faces, size, random, slide)
-        if step >= 6:
+        if step >= COARSENING_ROUNDS:
             faces = _flip(vertices, faces, random)
-        if slide and step >= 6 and step % 2:
+        if slide and step >= COARSENING_ROUNDS and step % 2:
             nearest = tree.query(vertices[:-1])[1]
             size = np.append(sizes[nearest], 0)
             vertices = _relax(vertices, faces, size, fine[nearest], normals[nearest])
@@ -69,6 +71,10 @@ def _winners(priority: np.ndarray, claims: np.ndarray, count: int, faces: np.nda
     return (first[claims] == priority).all(0)
 
 
+SHORT_EDGE = 0.72  # of the wanted size: a shorter edge is collapsed
+JITTER = 0.2  # of the wanted size, at most: added at random to the lengths by which edges take their turns
+
+
 def _collapse(
     vertices: np.ndarray, faces: np.ndarray, size: np.ndarray, random: np.random.Generator, slide: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -77,12 +83,12 @@ def _collapse(
     side, links = np.sign(vertices[:, 0]), adjacency(faces, count)
     valence = np.diff(links.indptr)
     shortness = np.linalg.norm(vertices[a] - vertices[b], axis=1) / ((size[a] + size[b]) / 2)
-    wanted = (shortness < 0.72) & (side[a] == side[b]) & (valence[c] > 3) & (valence[d] > 3)
+    wanted = (shortness < SHORT_EDGE) & (side[a] == side[b]) & (valence[c] > 3) & (valence[d] > 3)
     a, b, shortness = a[wanted], b[wanted], shortness[wanted]
     safe = (links[a] * links[b]).sum(1) == 2  # with a third common neighbour, the collapse would pinch the surface
     a, b, shortness = a[safe], b[safe], shortness[safe]
     open_faces = faces[(faces < count - 1).all(1)]
-    won = _winners(shortness + 0.2 * random.random(len(a)), np.stack([a, b]), count, open_faces)
+    won = _winners(shortness + JITTER * random.random(len(a)), np.stack([a, b]), count, open_faces)
     a, b = a[won], b[won]
     vertices, target = vertices.copy(), np.arange(count)
     real = links[:-1, :-1]
@@ -94,26 +100,34 @@ def _collapse(
     return vertices[kept], faces.reshape(-1, 3), size[kept]
 
 
+OBTUSE_MARGIN = 0.02  # on the sum of the far corners' cosines, so that a near tie is not flipped to and fro
+FLAT = 0.2  # the least cosine between the two new faces' normals
+
+
 def _flip(vertices: np.ndarray, faces: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Flip edges towards a Delaunay mesh, where that folds nothing."""
     count = len(vertices)
     wings = np.stack(_wings(faces, count))
     wings = wings[:, (wings[:4] < count - 1).all(0)]
     a, b, c, d = vertices[wings[:4]]
-    obtuse = (unit(a - c) * unit(b - c)).sum(1) + (unit(a - d) * unit(b - d)).sum(1) < -0.02
+    obtuse = (unit(a - c) * unit(b - c)).sum(1) + (unit(a - d) * unit(b - d)).sum(1) < -OBTUSE_MARGIN
     wings = wings[:, obtuse & (c[:, 0] + d[:, 0] > 0)]
     if not wings.size:
         return faces
     links = adjacency(faces, count)
     a, b, c, d = wings[:4]
     left, right = np.stack([a, d, c], 1), np.stack([b, c, d], 1)
-    flat = (unit(face_normals(vertices, left)) * unit(face_normals(vertices, right))).sum(1) > 0.2
+    flat = (unit(face_normals(vertices, left)) * unit(face_normals(vertices, right))).sum(1) > FLAT
     valence = np.diff(links.indptr)
     allowed = np.flatnonzero(flat & (links[c, d] == 0) & (valence[a] > 4) & (valence[b] > 4))
     won = allowed[_winners(random.random(len(allowed)), wings[:4, allowed], count)]
     faces = faces.copy()
     faces[wings[4, won]], faces[wings[5, won]] = left[won], right[won]
     return faces
+
+
+SLIDE_RATE, RETURN_RATE = 0.7, 0.8  # shares of the way: to the neighbours' middle, and back to the tangent plane
+RIM_CLEARANCE = 0.1  # the least x of a vertex off the rim, in its size
 
 
 def _relax(
@@ -125,7 +139,7 @@ def _relax(
     pull = 1 / size[:-1] ** 0.5
     # Neighbours off the rim count twice for a vertex on it: once for their mirror images.
     both = [(links @ (weight[:, None] * points)) / (links @ weight)[:, None] for weight in (pull, pull * (2 - rim))]
-    moved = points + 0.7 * (np.where(rim[:, None], both[1], both[0]) - points)
-    moved -= 0.8 * normals * ((moved - anchors) * normals).sum(1, keepdims=True)
-    moved[:, 0] = np.where(rim, 0, np.maximum(moved[:, 0], 0.1 * size[:-1]))
+    moved = points + SLIDE_RATE * (np.where(rim[:, None], both[1], both[0]) - points)
+    moved -= RETURN_RATE * normals * ((moved - anchors) * normals).sum(1, keepdims=True)
+    moved[:, 0] = np.where(rim, 0, np.maximum(moved[:, 0], RIM_CLEARANCE * size[:-1]))
     return np.concatenate([moved, vertices[-1:]])

@@ -9,8 +9,6 @@ from artic3d.geometry.mesh import averaging, mean_square_edges
 from artic3d.geometry.segments import nearest_on_segment
 from artic3d.model.skeleton import Skeleton
 
-BLEND = 0.42  # how far weights spread from a joint, in radii of the limb there
-
 
 class Capsules:
     """The bones as tapered capsules, in the pose in which they are fused."""
@@ -23,6 +21,10 @@ class Capsules:
         share, offsets = nearest_on_segment(points[:, None], self.starts, self.vectors)
         radii = self.radii[:, 0] + share * np.diff(self.radii)[:, 0]
         return np.linalg.norm(offsets, axis=2) - radii, radii
+
+
+BLEND = 0.42  # how far weights spread from a joint, in radii of the limb there
+LEAST_TIME = 1.5  # in steps from a vertex to its neighbours, so that a joint blends even where the mesh is coarse
 
 
 def skin_weights(
@@ -38,7 +40,8 @@ def skin_weights(
     owner = limbs[(to_parts + gaps.clip(0)).argmin(1)]
     nearest = np.where(limbs == owner[:, None], gaps, np.inf).argmin(1)
     smooth, identity = averaging(faces, len(vertices)), sparse.eye_array(len(vertices))
-    time = (4 * (BLEND * radii[np.arange(len(gaps)), nearest]) ** 2 / mean_square_edges(vertices, faces)).clip(1.5) / 2
+    reach = BLEND * radii[np.arange(len(gaps)), nearest]
+    time = (4 * reach**2 / mean_square_edges(vertices, faces)).clip(LEAST_TIME) / 2  # of each of two solves
     heat = splu(sparse.csc_array(identity + sparse.diags_array(time) @ (identity - smooth)))
     return heat.solve(heat.solve(np.eye(len(skeleton))[nearest])).clip(0)
 
