@@ -10,6 +10,9 @@ from artic3d.geometry.crops import Crop
 from artic3d.geometry.rotations import from_angles
 from artic3d.runtime.devices import constant
 
+USUAL_PERSPECTIVE = 0.14  # 1 / the camera's distance, for an animal about 2 long
+NEAREST = 0.1  # of the camera's distance: a point that is nearer, or behind it, is projected as if it lay there
+
 
 def look(angles: Tensor) -> Tensor:
     """(..., 3, 3) camera from model, for azimuth, elevation and roll. At azimuth 0 the animal faces the camera."""
@@ -19,7 +22,7 @@ def look(angles: Tensor) -> Tensor:
 
 def project(points: Tensor, perspective: Tensor, scale: Tensor, centre: Tensor) -> Tensor:
     """From (..., 3, V) in the camera's axes, about the model's origin. Depth is divided too, so planes stay planes."""
-    nearness = (1 + perspective[..., None, None] * points[..., 2:, :]).clamp_min(0.1)
+    nearness = (1 + perspective[..., None, None] * points[..., 2:, :]).clamp_min(NEAREST)
     return torch.addcmul(F.pad(centre, (0, 1))[..., None], points, scale[..., None, None] / nearness)
 
 
@@ -51,7 +54,8 @@ class Camera:
     @staticmethod
     def framing(points: Tensor, azimuth: float, elevation: float, size: tuple[int, int], fill: float = 0.88) -> Camera:
         """A camera that shows all of these (..., 3) points, in a picture of this width and height."""
-        camera = Camera(look(torch.tensor([azimuth, elevation, 0])), torch.tensor(0.14), torch.ones(()), torch.zeros(2))
+        rotation = look(torch.tensor([azimuth, elevation, 0]))
+        camera = Camera(rotation, torch.tensor(USUAL_PERSPECTIVE), torch.ones(()), torch.zeros(2))
         low, high = camera.pixels(points.reshape(-1, 3))[:, :2].aminmax(dim=0)
         scale = fill * (torch.tensor(size) / (high - low)).min()
         return replace(camera, scale=scale, centre=(torch.tensor(size) - scale * (low + high)) / 2)

@@ -46,6 +46,9 @@ def as_pixels(points: Tensor, size: int) -> Tensor:
     return ((points + 1) * (size / 2)).mT
 
 
+BURIED = 0.1  # how deep a vertex must lie in another part, in that part's radii
+
+
 @dataclass(frozen=True)
 class Model:
     shape: Shape
@@ -75,4 +78,4 @@ class Model:
         if self.surface.fused:
             return torch.ones_like(points[:, 0], dtype=torch.bool)
         depth = self.shape.depth_in_parts(rest, points)
-        return (depth * (self.surface.weight_table == 0)).amax(0) < 0.1
+        return (depth * (self.surface.weight_table == 0)).amax(0) < BURIED

@@ -27,9 +27,12 @@ def bone_axes(vectors: Tensor, across: Tensor) -> Tensor:
     return torch.stack([sideways, along, torch.linalg.cross(sideways, along)], -1)
 
 
+SIDEWAYS = 0.8  # the x of a bone's direction, past which it points sideways
+
+
 def across_of(vectors: Tensor) -> Tensor:
     """The axis that each bone mainly bends about: the animal's left, or forward for a bone that points sideways."""
-    sideways = F.normalize(vectors, dim=-1)[:, :1].abs() > 0.8
+    sideways = F.normalize(vectors, dim=-1)[:, :1].abs() > SIDEWAYS
     return torch.where(sideways, constant((0, 0, 1), vectors), constant((1, 0, 0), vectors))
 
 

@@ -6,6 +6,9 @@ import torch
 from torch import Tensor, nn
 
 LAYERS, SHARED_LAYERS, WIDTH = 10, 5, 16
+FREQUENCY_STEP = 0.25  # times pi, from one layer to the next
+INITIAL_BIAS = 0.8  # of the hidden states
+CHANGE_GAIN, CHANGE_FALLOFF = 0.5, 2  # the learned change of layer i counts gain / (falloff + i) times
 
 
 class PartMLPs(nn.Module):
@@ -22,12 +25,13 @@ class PartMLPs(nn.Module):
     def __init__(self, parts: int, photos: int, generator: torch.Generator) -> None:
         super().__init__()
         directions = nn.functional.normalize(torch.randn(LAYERS, WIDTH, 3, generator=generator), dim=-1)
-        self.register_buffer("directions", directions * 0.25 * math.pi * torch.arange(LAYERS)[:, None, None])
+        directions = directions * FREQUENCY_STEP * math.pi * torch.arange(LAYERS)[:, None, None]
+        self.register_buffer("directions", directions)
         self.register_buffer("phases", 2 * math.pi * torch.rand(LAYERS, WIDTH, 1, generator=generator))
         # A layer's rows are the next hidden state, then the read-out; its last column is the bias.
         layers = torch.randn(LAYERS, 1, WIDTH + 3, WIDTH + 1, generator=generator) / WIDTH**0.5
         layers[..., WIDTH:, :] = 0
-        layers[..., :WIDTH, -1] = 0.8
+        layers[..., :WIDTH, -1] = INITIAL_BIAS
         self.register_buffer("initial", layers)
         self.shared = nn.Parameter(torch.zeros(LAYERS, parts, WIDTH + 3, WIDTH + 1))
         self.own = nn.Parameter(torch.zeros(photos, LAYERS - SHARED_LAYERS, parts, WIDTH + 3, WIDTH + 1))
@@ -42,7 +46,7 @@ class PartMLPs(nn.Module):
             if own and i >= SHARED_LAYERS:
                 change = change + own[i - SHARED_LAYERS]
             # Finer layers move the surface less for the same step, as natural shapes' spectra fall off.
-            layer = initial + change * 0.5 / (2 + i)
+            layer = initial + change * CHANGE_GAIN / (CHANGE_FALLOFF + i)
             output = layer[..., :-1] @ (encodings[i] * hidden) + layer[..., -1:]
             hidden, readout = output.split([WIDTH, 3], -2)
             offset = offset + readout

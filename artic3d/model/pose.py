@@ -5,11 +5,11 @@ from dataclasses import dataclass, fields, replace
 import torch
 from torch import Tensor
 
-from artic3d.geometry.camera import look
+from artic3d.geometry.camera import USUAL_PERSPECTIVE, look
 from artic3d.geometry.rotations import from_vectors
 from artic3d.model.skeleton import Skeleton
 
-USUAL_PERSPECTIVE = 0.14  # 1 / the camera's distance, for an animal about 2 long
+LENS_LIMITS = -3, 0.8  # of `Poses.lens`
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Poses:
 
     @property
     def perspective(self) -> Tensor:
-        return USUAL_PERSPECTIVE * self.lens.clamp(-3, 0.8).exp()
+        return USUAL_PERSPECTIVE * self.lens.clamp(*LENS_LIMITS).exp()
 
     def camera_from_model(self) -> Tensor:
         return look(self.angles)

@@ -12,6 +12,9 @@ from artic3d.model.skeleton import Skeleton
 from artic3d.model.skinning import posed_from_rest, skin
 from artic3d.model.surface import Surface
 
+FOOT_SHARE = 0.6  # of the most weight that any vertex has on the lower half of a leg
+FAULT_DISCOUNT = 0.1  # what is left of an animal's worth after each fault
+
 
 @dataclass(frozen=True)
 class Rig:
@@ -42,7 +45,7 @@ class Rig:
     def foot(self, leg: list[int]) -> Tensor:
         """The vertices that mostly follow the lower half of this leg."""
         share = self.surface.weight_table[leg[len(leg) // 2 :]].sum(0)
-        return (share >= 0.6 * share.max()).nonzero()[:, 0]
+        return (share >= FOOT_SHARE * share.max()).nonzero()[:, 0]
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class Animal:
     @property
     def worth(self) -> float:
         """As a source of colour for other animals."""
-        return self.iou**2 * 0.1 ** len(self.faults)
+        return self.iou**2 * FAULT_DISCOUNT ** len(self.faults)
 
     def posed(self) -> Tensor:
         """(V, 3) in the model's frame."""

@@ -18,6 +18,7 @@ from artic3d.model.skeleton import Skeleton, twin
 from artic3d.runtime.devices import constant
 
 WIDTH_OVER_HEIGHT = 0.85  # of a part, until photos from the front say otherwise
+DETACHED = 1e-3  # in its radius: a bone that starts further than this from its parent has a socket that can move
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Shape(nn.Module):
             self.register_buffer(name, torch.tensor(values), persistent=False)
         self.register_buffer("across", across_of(self.vectors), persistent=False)
         self.register_buffer("swings", swing_axes(skeleton), persistent=False)
-        self.detached = [i > 0 and bool(np.abs(sockets[i]).max() > 1e-3 * radii[i, 0]) for i in range(count)]
+        self.detached = [i > 0 and bool(np.abs(sockets[i]).max() > DETACHED * radii[i, 0]) for i in range(count)]
 
         self.turn = nn.Parameter(torch.zeros(count, 3))
         self.socket = nn.Parameter(torch.zeros(count, 3))
@@ -116,10 +117,8 @@ class Shape(nn.Module):
         offsets = self.mlps(self.sphere, photos if detail else None)
         mirrored = offsets.index_select(3, self.mirror) * constant(MIRROR, offsets)[:, None]
         offsets = torch.lerp((offsets + mirrored) / 2, offsets, self.freedom[:, :1, None])
-        axes = (
-            bone_axes(direction, self.across)
-            * F.pad((self.width + math.log(WIDTH_OVER_HEIGHT))[:, None, None], (0, 2)).exp()
-        )
+        widening = F.pad((self.width + math.log(WIDTH_OVER_HEIGHT))[:, None, None], (0, 2)).exp()
+        axes = bone_axes(direction, self.across) * widening
         radius = torch.lerp(radii[..., :1, None], radii[..., 1:, None], self.along)
         points = starts[..., None] + vectors[..., None] * self.along + axes @ (self.outward + offsets) * radius
 
@@ -151,12 +150,13 @@ class Shape(nn.Module):
     def fitted_skeleton(self) -> Skeleton:
         """The skeleton with the shared shape's joints and radii."""
         rest = self()
-        rows = zip(
-            self.skeleton.half,
-            *(v[0].cpu().double().round(decimals=4).add(0).tolist() for v in (rest.starts, rest.ends, rest.radii)),
-        )
+        columns = (v[0].cpu().double().round(decimals=4).add(0).tolist() for v in (rest.starts, rest.ends, rest.radii))
+        rows = zip(self.skeleton.half, *columns)
         bones = [replace(bone, start=tuple(a), end=tuple(b), radii=tuple(radii)) for bone, a, b, radii in rows]
         return Skeleton.from_half(bones, self.skeleton.reference)
+
+
+CAP_BONUS = 0.08  # of the bone's length, so that a thin bone's caps get more than their share of points
 
 
 def _capsules(points: np.ndarray, lengths: np.ndarray, radii: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -164,11 +164,11 @@ def _capsules(points: np.ndarray, lengths: np.ndarray, radii: np.ndarray) -> tup
 
     A point's angle from the sphere's lower pole is spread over the capsule's outline: cap, side, cap.
     """
-    caps = radii * math.pi / 2 + 0.08 * lengths[:, None]  # a thin bone's caps get more than their share of points
+    caps = radii * math.pi / 2 + CAP_BONUS * lengths[:, None]
     arc = np.arccos(-points[:, 1].clip(-1, 1)) / math.pi * (caps.sum(1) + lengths)[:, None]
     along = ((arc - caps[:, :1]) / lengths[:, None]).clip(0, 1)
-    angle = (
-        math.pi / 2 * ((arc / caps[:, :1]).clip(0, 1) + (arc - caps[:, :1] - lengths[:, None]).clip(0) / caps[:, 1:])
-    )
+    first_cap = (arc / caps[:, :1]).clip(0, 1)
+    last_cap = (arc - caps[:, :1] - lengths[:, None]).clip(0) / caps[:, 1:]
+    angle = math.pi / 2 * (first_cap + last_cap)
     around = points[:, [0, 2]] / np.linalg.norm(points[:, [0, 2]], axis=1, keepdims=True).clip(1e-9)
     return along[:, None], np.stack([np.sin(angle) * around[:, 0], -np.cos(angle), np.sin(angle) * around[:, 1]], 1)

@@ -17,6 +17,8 @@ from artic3d.runtime.errors import Artic3dError, first_line
 
 ROLES = ("body", "head", "leg", "tail", "other")
 MOST_BONES = 96
+SHORTEST_BONE = 1e-3  # in its larger radius
+LEAST_X = 1e-3  # of a left bone's joints, when a pose would carry them over the midline
 
 Point = tuple[float, float, float]
 
@@ -121,7 +123,7 @@ class Skeleton:
         bones = []
         for bone, transform in zip(self.half, transforms):
             points = (np.array([bone.start, bone.end]) @ transform[:, :3].T + transform[:, 3]).round(4) + 0.0
-            points[:, 0] = points[:, 0].clip(1e-3) if bone.side else 0
+            points[:, 0] = points[:, 0].clip(LEAST_X) if bone.side else 0
             bones.append(replace(bone, start=tuple(points[0].tolist()), end=tuple(points[1].tolist())))
         return Skeleton.from_half(bones, self.reference)
 
@@ -192,7 +194,7 @@ def _parse_bone(entry: Any, number: int) -> Bone:
     checks = (
         (bone.role in ROLES, f"its role must be one of {', '.join(ROLES)}"),
         (bone.side >= 0, "leave it out, since each .L bone is mirrored"),
-        (bone.length > 1e-3 * max(bone.radii), "it has no length"),
+        (bone.length > SHORTEST_BONE * max(bone.radii), "it has no length"),
         (min(bone.radii) > 0, "its radii must be above 0"),
         (bone.side or bone.start[0] == bone.end[0] == 0, "x must be 0, or its name must end in .L"),
         (not bone.side or bone.end[0] > 0, "a left bone must end at an x above 0"),

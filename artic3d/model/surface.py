@@ -16,7 +16,9 @@ from artic3d.model.shape import RestParts
 from artic3d.model.skeleton import Skeleton
 from artic3d.runtime.devices import constant
 
-INFLUENCES = 4
+INFLUENCES = 4  # bones a vertex
+RING_STEPS = 6  # taken round a vertex, which is two thirds of the way where it has up to 9 neighbours
+STROKE_SMOOTHINGS = 6
 
 
 @dataclass(frozen=True)
@@ -76,9 +78,10 @@ class Surface:
         keys, order = (starts * len(self) + ends).sort()
         base = torch.arange(len(self), device=keys.device) * len(self)
         ring = [keys[torch.searchsorted(keys, base)] - base]
-        for _ in range(6):
+        for _ in range(RING_STEPS):
             ring.append(nexts[order[torch.searchsorted(keys, base + ring[-1])]])
-        steps = (starts.bincount().clamp_max(9) * torch.arange(3, device=keys.device)[:, None] + 1) // 3
+        neighbours = starts.bincount().clamp_max(RING_STEPS * 3 // 2)
+        steps = (neighbours * torch.arange(3, device=keys.device)[:, None] + 1) // 3
         return torch.stack(ring).gather(0, steps)
 
     @cached_property
@@ -93,7 +96,7 @@ class Surface:
 
     def sculpted(self, strokes: Tensor) -> Surface:
         """Moved by (V, 3) strokes, made smooth and symmetric. Optimising those, not vertices, keeps the mesh even."""
-        for _ in range(6):
+        for _ in range(STROKE_SMOOTHINGS):
             strokes = self.neighbour_mean(strokes)
         surface = copy.copy(self)
         vars(surface).update(
@@ -101,6 +104,10 @@ class Surface:
         )
         vars(surface)["lift"] = self.lift + (strokes + strokes[self.mirror] * constant(MIRROR, strokes)) / 2
         return surface
+
+
+CELL_MARGIN = 0.02  # of a part's cell of the texture, on each side
+TURNS_A_CELL = 1.5  # of longitude, across its width
 
 
 def rigid_parts(skeleton: Skeleton, subdivisions: int, shape_subdivisions: int) -> Surface:
@@ -116,7 +123,8 @@ def rigid_parts(skeleton: Skeleton, subdivisions: int, shape_subdivisions: int) 
     turn += turn < turn.max(1, keepdims=True) - 0.5
     columns = int(np.ceil(count**0.5))
     cell = np.stack(np.divmod(np.arange(count), columns)[::-1], 1)[:, None, None]
-    uvs = (cell + 0.02 + 0.96 * np.stack([turn / 1.5, np.arccos(y.clip(-1, 1)) / np.pi], -1)) / columns
+    in_cell = np.stack([turn / TURNS_A_CELL, np.arccos(y.clip(-1, 1)) / np.pi], -1)
+    uvs = (cell + CELL_MARGIN + (1 - 2 * CELL_MARGIN) * in_cell) / columns
     return Surface(
         faces=torch.tensor((ball.faces + size * np.arange(count)[:, None, None]).reshape(-1, 3)),
         uvs=torch.tensor(uvs.reshape(-1, 3, 2), dtype=torch.float32),

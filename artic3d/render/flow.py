@@ -8,6 +8,9 @@ from torch import Tensor
 
 from artic3d.render.raster import Raster
 
+VALIDITY_POWER = 4  # of the share of a cell that is not hidden
+DEPTH_TOLERANCE = 0.02  # in image heights
+
 
 @dataclass(frozen=True)
 class Flow:
@@ -19,16 +22,15 @@ class Flow:
         _, height, width, _ = self.offsets.shape
         identity = torch.eye(2, 3, device=other.device)[None]
         grid = F.affine_grid(identity, [1, 1, height, width], align_corners=False) + 2 * self.offsets
-        return F.grid_sample(other.permute(0, 3, 1, 2), grid, padding_mode="border", align_corners=False).permute(
-            0, 2, 3, 1
-        )
+        warped = F.grid_sample(other.permute(0, 3, 1, 2), grid, padding_mode="border", align_corners=False)
+        return warped.permute(0, 2, 3, 1)
 
     def shrunk(self, size: int) -> Flow:
         """For a latent grid. A cell that is partly hidden counts for little."""
         offsets, valid = (
             F.adaptive_avg_pool2d(v.permute(0, 3, 1, 2), size).permute(0, 2, 3, 1) for v in (self.offsets, self.valid)
         )
-        return Flow(offsets, valid**4)
+        return Flow(offsets, valid**VALIDITY_POWER)
 
     @staticmethod
     def join(flows: list[Flow]) -> Flow:
@@ -39,6 +41,6 @@ def surface_flow(here: Raster, there: Raster) -> Flow:
     """Between two poses of the same meshes. The background stands still, and is hidden where the mesh moves over it."""
     _, height, width = here.fragments.face.shape
     ends = here.interpolate(torch.cat([there.vertices - here.vertices, there.vertices], 2)[:, here.faces])
-    visible = there.visible(ends[..., 3:].flatten(1, 2), tolerance=0.02 * height).view_as(here.fragments.face)
+    visible = there.visible(ends[..., 3:].flatten(1, 2), DEPTH_TOLERANCE * height).view_as(here.fragments.face)
     valid = torch.where(here.fragments.face >= 0, visible, there.fragments.face < 0)
     return Flow(ends[..., :2] / ends.new_tensor([width, height]), valid[..., None].float())

@@ -12,7 +12,7 @@ from artic3d.render.zbuffer import corner_weights
 from artic3d.runtime.compiled import arrays, inlined, serial
 
 SAMPLES = 2  # across a pixel
-RELIEF = 0.55
+RELIEF = 0.55  # how much of our light is added to the texture's own
 
 
 def portrait(pixels: Tensor, faces: Tensor, uvs: Tensor, texture: Tensor, background: Tensor) -> Tensor:

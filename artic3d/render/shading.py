@@ -8,13 +8,15 @@ from artic3d.geometry.mesh import vertex_normals
 from artic3d.render.raster import Raster
 
 TOWARDS_LIGHT = (-0.35, -0.6, -0.72)
+AMBIENT, DIRECT = 0.25, 0.8  # the brightness of the side away from the light, and what facing it adds
+FALLOFF = 1.5  # the power by which the light fades from the one side to the other
 USUAL_BRIGHTNESS = 0.8  # where `relief` leaves a colour as it is
 
 
 def brightness(raster: Raster) -> Tensor:
     """(N, V, 1) under a soft light from the upper left."""
     lambert = vertex_normals(raster.vertices, raster.faces) @ raster.vertices.new_tensor(TOWARDS_LIGHT)
-    return 0.25 + 0.8 * (0.5 + 0.5 * lambert[..., None]).clamp_min(0) ** 1.5
+    return AMBIENT + DIRECT * (0.5 + 0.5 * lambert[..., None]).clamp_min(0) ** FALLOFF
 
 
 def shade(vertices: Tensor, faces: Tensor, colours: Tensor, size: int, samples: int = 2) -> Tensor:
