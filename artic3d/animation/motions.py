@@ -14,8 +14,6 @@ from artic3d.geometry.easing import smoothstep
 from artic3d.geometry.rotations import as_vectors, from_vectors
 from artic3d.model.rig import Animal, Rig, pitched
 
-TOUR_STOPS = 6
-
 
 @dataclass(frozen=True)
 class Performer:
@@ -56,8 +54,15 @@ def photo(actor: Performer) -> Clip:
     return on_the_ground(actor.rig, actor.pose.expand(2, -1, -1, -1))
 
 
+POSING_FRAMES = 30
+
+
 def rest_to_pose(actor: Performer) -> Clip:
-    return between(actor.rig, [0, 29 / FPS], torch.stack([actor.rig.at_rest()[0], actor.pose]))
+    return between(actor.rig, [0, (POSING_FRAMES - 1) / FPS], torch.stack([actor.rig.at_rest()[0], actor.pose]))
+
+
+TOUR_STOPS, SECONDS_A_STOP = 6, 0.8
+SAME_POSE = 0.01  # a distance between all the bones' rotation matrices
 
 
 def tour(actor: Performer) -> Clip:
@@ -65,17 +70,20 @@ def tour(actor: Performer) -> Clip:
     poses = torch.cat([actor.pose[None], actor.ensemble])
     gaps = torch.cdist(poses.flatten(1), poses.flatten(1))
     stops = [0]
-    while len(stops) < TOUR_STOPS and (novelty := gaps[stops].amin(0)).max() > 0.01:
+    while len(stops) < TOUR_STOPS and (novelty := gaps[stops].amin(0)).max() > SAME_POSE:
         stops.append(int(novelty.argmax()))
     order = [stops.pop(0)]
     while stops:
         order.append(stops.pop(int(gaps[order[-1], stops].argmin())))
-    return between(actor.rig, [0.8 * k for k in range(len(order) + 1)], poses[[*order, 0]])
+    return between(actor.rig, [SECONDS_A_STOP * k for k in range(len(order) + 1)], poses[[*order, 0]])
+
+
+SECONDS_A_TURN = 4
 
 
 def turntable(actor: Performer) -> Clip:
     still, rig = photo(actor), actor.rig
-    turns = from_vectors(torch.linspace(0, 2 * math.pi, 4 * FPS + 1)[:, None] * torch.tensor([0, 1.0, 0]))
+    turns = from_vectors(torch.linspace(0, 2 * math.pi, SECONDS_A_TURN * FPS + 1)[:, None] * torch.tensor([0, 1.0, 0]))
     rotations = actor.pose.repeat(len(turns), 1, 1, 1)
     rotations[:, 0] = turns @ actor.pose[0]
     arm = rig.starts[0] - sum(rig.posed(actor.pose[None])[0].aminmax(dim=0)) / 2  # it turns about its middle
@@ -85,9 +93,8 @@ def turntable(actor: Performer) -> Clip:
 def walk_forward(actor: Performer) -> Clip:
     """The walk with root motion: the animal advances, and the ground stands still."""
     clip = actor.walk
-    return replace(
-        clip, shifts=clip.shifts + clip.speed * clip.times[:, None] * torch.tensor([0, 0, 1.0]), loops=False, speed=0.0
-    )
+    advance = clip.speed * clip.times[:, None] * torch.tensor([0, 0, 1.0])
+    return replace(clip, shifts=clip.shifts + advance, loops=False, speed=0.0)
 
 
 MOTIONS: dict[str, Callable[[Performer], Clip]] = {

@@ -51,13 +51,8 @@ def skeleton_of(breed: Breed) -> Skeleton:
 
     g, h, n, zero = breed.girth, breed.legs, breed.neck, np.zeros(3)
     rise = 0.16 * n
-    chest = limb(
-        numbered("spine", 2),
-        None,
-        "body",
-        zero,
-        [(0, 0, -0.25, 0.135 * g), (0, 0.3 * rise, -0.02, 0.17 * g), (0, rise, 0.2, 0.175 * g)],
-    )
+    spine = [(0, 0, -0.25, 0.135 * g), (0, 0.3 * rise, -0.02, 0.17 * g), (0, rise, 0.2, 0.175 * g)]
+    chest = limb(numbered("spine", 2), None, "body", zero, spine)
     neck = [
         (0, 0.04, 0.02, 0.125),
         (0, 0.03 + 0.33 * n, 0.07 + 0.17 * n, 0.072),
@@ -65,13 +60,8 @@ def skeleton_of(breed: Breed) -> Skeleton:
         (0, 0.95 * n, 0.13 + 0.36 * n, 0.05),
     ]
     poll = limb(numbered("neck", 3), "spine_2", "head", chest, neck)
-    limb(
-        ["head", "muzzle"],
-        "neck_3",
-        "head",
-        poll,
-        [(0, 0, 0, 0.06), (0, -0.005, 0.085, 0.062), (0, -0.06, 0.215, 0.033)],
-    )
+    head = [(0, 0, 0, 0.06), (0, -0.005, 0.085, 0.062), (0, -0.06, 0.215, 0.033)]
+    limb(["head", "muzzle"], "neck_3", "head", poll, head)
     limb(["ear.L"], "head", "other", poll, [(0.04, 0.03, -0.005, 0.016), (0.115, 0.065, -0.035, 0.02)])
     limb(["horn.L"], "head", "other", poll, [(0.022, 0.04, 0.035, 0.014), (0.03, 0.125, 0.005, 0.014)])
     tail = [(0, 0.05, -0.35, 0.026), (0, -0.05, -0.44, 0.016), (0, -0.2, -0.48, 0.015), (0, -0.36, -0.5, 0.03)]
@@ -101,6 +91,33 @@ def build(breed: Breed, triangles: int = 10000) -> Rig:
     return Rig(shape.skeleton, surface, surface.vertices(rest)[0].T, rest.starts[0], rest.ends[0])
 
 
+# The pattern. A pair is the range over which a mark fades.
+WOBBLE_FREQUENCY = 30  # radians a unit, of the noise that makes the pattern irregular
+STRIPE_WOBBLE, CELL_WOBBLE = 0.02, 0.008  # in the model's units
+NECK_SLANT, LEG_SLANT = 0.7, 1.3  # how far the stripes follow y there, beside z
+STRIPE_EDGE = -0.25, 0.25  # of a sine
+CELL_CANDIDATES = 1500  # vertices
+CELL_AREA = 1.7  # the number of patches or spots, times the squared grain
+PATCH_BORDER, SPOT_RADIUS = (0.1, 0.17), (0.24, 0.32)  # in grains
+
+# The colouring.
+PLAIN_SHINS, HOOVES = (0.3, 0.7), (0.05, 0.065)  # in the height of the hips
+HEAD_FADING = 0.7  # the share of the pattern that is lost there
+DARK_GAINS, LIGHT_GAINS = (0.75, 1.2), (0.9, 1.02)  # the ranges from which an individual's are drawn
+MOTTLING = 0.15  # of the dark colour
+NOSE_SHADE, NOSE_OPACITY = 0.8, 0.8
+BLACK = 0.1, 0.075, 0.06
+
+# Round marks: a bone, the offset from its end, and a radius, of which the inner share is solid.
+type Dab = tuple[str, tuple[float, float, float], float]
+SOLID_SHARE = 0.7
+NOSE: Dab = "muzzle", (0, 0, 0.02), 0.075
+TUFT: Dab = "tail_3", (0, 0, 0), 0.13
+HORN_TIP: Dab = "horn.L", (0, 0, 0), 0.03
+EYE: Dab = "head", (0.047, 0.022, -0.005), 0.017
+NOSTRIL: Dab = "muzzle", (0.014, 0.017, 0.018), 0.011
+
+
 def coat(rig: Rig, atlas: Atlas, breed: Breed, random: np.random.Generator) -> Tensor:
     """(S, S, 3) from 0 to 1. Each call is another individual, and its two sides differ, as real ones do."""
     points = atlas.spread(rig.vertices)
@@ -110,38 +127,31 @@ def coat(rig: Rig, atlas: Atlas, breed: Breed, random: np.random.Generator) -> T
         bones = [b for name, b in index.items() if name.startswith(names)]
         return atlas.spread(rig.surface.weight_table[bones].sum(0)[:, None])
 
-    def near(bone: str, offset: Colour, radius: float) -> Tensor:
+    def near(dab: Dab) -> Tensor:
+        bone, offset, radius = dab
         centre = rig.ends[index[bone]] + torch.tensor(offset)
-        return 1 - smoothstep(
-            (torch.cat([points[:, :1].abs(), points[:, 1:]], 1) - centre).norm(dim=1, keepdim=True),
-            0.7 * radius,
-            radius,
-        )
+        on_the_left = torch.cat([points[:, :1].abs(), points[:, 1:]], 1)
+        return 1 - smoothstep((on_the_left - centre).norm(dim=1, keepdim=True), SOLID_SHARE * radius, radius)
 
+    # Three channels of noise, each the mean of four plane waves at random phases.
     waves = torch.tensor(random.normal(size=(3, 12)), dtype=torch.float32)
-    wobble = (points @ waves * 30 + 50 * waves[0]).sin().view(-1, 3, 4).mean(2)
+    wobble = (points @ waves * WOBBLE_FREQUENCY + 50 * waves[0]).sin().view(-1, 3, 4).mean(2)
     if breed.pattern == "stripes":
-        along = (
-            points[:, 2:]
-            + (0.7 * on("neck") - 1.3 * on("hind_leg", "front_leg")) * points[:, 1:2]
-            + 0.02 * wobble[:, :1]
-        )
-        marks = smoothstep((2 * np.pi * along / breed.grain + random.uniform(0, 7)).sin(), -0.25, 0.25)
+        slant = NECK_SLANT * on("neck") - LEG_SLANT * on("hind_leg", "front_leg")
+        along = points[:, 2:] + slant * points[:, 1:2] + STRIPE_WOBBLE * wobble[:, :1]
+        marks = smoothstep((2 * np.pi * along / breed.grain + random.uniform(0, 7)).sin(), *STRIPE_EDGE)
     else:
-        seeds = rig.vertices[random.permutation(len(rig.vertices))[:1500]].numpy()
-        seeds = seeds[farthest_first(seeds, int(1.7 / breed.grain**2))]
-        first, second = (
-            torch.tensor(KDTree(seeds).query((points + 0.008 * wobble).numpy(), 2)[0] / breed.grain).float().split(1, 1)
-        )
-        marks = (
-            smoothstep(second - first, 0.1, 0.17) if breed.pattern == "patches" else 1 - smoothstep(first, 0.24, 0.32)
-        )
+        seeds = rig.vertices[random.permutation(len(rig.vertices))[:CELL_CANDIDATES]].numpy()
+        seeds = seeds[farthest_first(seeds, int(CELL_AREA / breed.grain**2))]
+        distances, _ = KDTree(seeds).query((points + CELL_WOBBLE * wobble).numpy(), 2)
+        first, second = torch.tensor(distances / breed.grain).float().split(1, 1)
+        patches = breed.pattern == "patches"
+        marks = smoothstep(second - first, *PATCH_BORDER) if patches else 1 - smoothstep(first, *SPOT_RADIUS)
 
     height = (points[:, 1:2] - rig.floor) / breed.legs
-    marks = marks * smoothstep(height, 0.3, 0.7) * (1 - 0.7 * on("head", "muzzle", "ear"))
-    dark = torch.tensor(breed.dark) * random.uniform(0.75, 1.2) * (1 + 0.15 * wobble[:, 1:2])
-    colours = torch.lerp(torch.tensor(breed.light) * random.uniform(0.9, 1.02), dark, marks)
-    colours = torch.lerp(colours, 0.8 * dark, 0.8 * near("muzzle", (0, 0, 0.02), 0.075))
-    black = [1 - smoothstep(height, 0.05, 0.065), near("tail_3", (0, 0, 0), 0.13), near("horn.L", (0, 0, 0), 0.03)]
-    black += [near("head", (0.047, 0.022, -0.005), 0.017), near("muzzle", (0.014, 0.017, 0.018), 0.011)]
-    return atlas.image(torch.lerp(colours, torch.tensor([0.1, 0.075, 0.06]), torch.stack(black).amax(0)).clamp(0, 1))
+    marks = marks * smoothstep(height, *PLAIN_SHINS) * (1 - HEAD_FADING * on("head", "muzzle", "ear"))
+    dark = torch.tensor(breed.dark) * random.uniform(*DARK_GAINS) * (1 + MOTTLING * wobble[:, 1:2])
+    colours = torch.lerp(torch.tensor(breed.light) * random.uniform(*LIGHT_GAINS), dark, marks)
+    colours = torch.lerp(colours, NOSE_SHADE * dark, NOSE_OPACITY * near(NOSE))
+    black = torch.stack([1 - smoothstep(height, *HOOVES), *map(near, (TUFT, HORN_TIP, EYE, NOSTRIL))]).amax(0)
+    return atlas.image(torch.lerp(colours, torch.tensor(BLACK), black).clamp(0, 1))
