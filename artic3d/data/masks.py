@@ -20,6 +20,7 @@ PLAIN_BACKGROUND = 0.8  # a label with this share of the picture's edge is no an
 SPECK = 0.1, 0.005  # a label is ignored below both these shares: of the largest one, and of the picture
 MAJORITY = 0.75  # a second label in this share of the first one's masks may as well be the animal
 CONVEX = 0.97  # an opaque area that fills this much of its hull is a window, a disc or a tilted photo
+LARGEST_CUT_OUT = 0.9  # of the picture
 VOC_CLASSES = {"bird": 3, "cat": 8, "cow": 10, "dog": 12, "horse": 13, "sheep": 17}
 
 
@@ -70,7 +71,9 @@ def given_mask(photo: Photo) -> Image.Image | None:
             return None
     alpha = np.asarray(read_image(photo.path).convert("RGBA").getchannel("A")) > 127
     small = _thinned(alpha)
-    if not 0 < small.mean() < 0.9 or small.sum() > CONVEX * convex_hull_image(small, offset_coordinates=False).sum():
+    if not 0 < small.mean() < LARGEST_CUT_OUT:
+        return None
+    if small.sum() > CONVEX * convex_hull_image(small, offset_coordinates=False).sum():
         return None
     return Image.fromarray(alpha).convert("L")
 
@@ -90,24 +93,33 @@ def _survey(photo: Photo, path: Path) -> _Survey:
     return _Survey(replace(mask, rims=tuple(values[rims].tolist())), values[regions].tolist(), shares)
 
 
+SAME_SHAPE = 0.02  # the most that a mask's aspect may be off its photo's
+
+
 def _turn(photo: Photo, path: Path) -> Image.Transpose | None:
     """Some tools ignore a photo's EXIF rotation, and their mask lies as its stored pixels do."""
     (width, height), (across, down) = upright_size(photo.path), upright_size(path)
-    if abs(across / down * height / width - 1) <= 0.02:
+    if abs(across / down * height / width - 1) <= SAME_SHAPE:
         return None
-    if (turn := upright_turn(photo.path)).swaps_sides and abs(down / across * height / width - 1) <= 0.02:
+    if (turn := upright_turn(photo.path)).swaps_sides and abs(down / across * height / width - 1) <= SAME_SHAPE:
         return turn.method
     raise Artic3dError(f"mask {path} is {across} x {down}, but its photo is {width} x {height}")
+
+
+DARK_BACKGROUND = 0.5  # the share of the picture's edge that is enough for the lowest label
 
 
 def _things(survey: _Survey, backgrounds: Counter[int]) -> list[int]:
     """The labels but for the background. An animal that runs out of the picture can take much of its edge."""
     usual = [label for label, _ in backgrounds.most_common() if label in survey.regions]
-    darkest = [label for label in survey.regions[:1] if survey.edge[label] >= 0.5]
+    darkest = [label for label in survey.regions[:1] if survey.edge[label] >= DARK_BACKGROUND]
     for background in [survey.background, *usual, *darkest]:
         if background is not None:
             return [label for label in survey.regions if label != background]
     raise Artic3dError(f"mask {survey.mask.path} does not show which value is the background: each runs along its edge")
+
+
+RIM_CONTACT = 0.25  # the least share of a band's outline that each of its two neighbours has
 
 
 def _rims(index: np.ndarray, areas: np.ndarray) -> np.ndarray:
@@ -119,7 +131,7 @@ def _rims(index: np.ndarray, areas: np.ndarray) -> np.ndarray:
     rims = np.zeros(count, bool)
     for label in np.argsort(areas / contact.sum(1))[:-2]:  # the thinnest first; two labels always stay
         outer, inner = np.argsort(-contact[label])[:2]
-        parts_them = contact[label, inner] > max(0.25 * contact[label].sum(), contact[outer, inner])
+        parts_them = contact[label, inner] > max(RIM_CONTACT * contact[label].sum(), contact[outer, inner])
         rims[label] = parts_them or areas[label] < contact[label].sum()
     return rims
 
@@ -147,16 +159,19 @@ def _labels(mask: Mask) -> np.ndarray:
     return labels.astype(np.int32)
 
 
+NOISE = 1 / 8  # of the contrast: values that differ by less are one level
+
+
 def _two_levels(values: np.ndarray, mask: Mask) -> np.ndarray:
     """0 and 255, split halfway between the value at the picture's edge and the usual one that is unlike it."""
     values = values.astype(np.float32)
     base = np.quantile(np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]]), 0.5, 0, method="lower")
     distance = np.abs(values - base).max(2)
-    if not (marked := distance > distance.max() / 8).any():
+    if not (marked := distance > NOISE * distance.max()).any():
         return np.full(distance.shape, 255 * base.any())
     other = np.median(values[marked], 0)
     level = np.abs(other - base).max()
-    if values.shape[2] == 3 and np.median(np.abs(values[marked] - other).max(1)) > level / 8:
+    if values.shape[2] == 3 and np.median(np.abs(values[marked] - other).max(1)) > NOISE * level:
         raise Artic3dError(f"mask {mask.path} is a picture in many colours; save it with the animal white on black")
     return 255 * ((distance > level / 2) ^ (other.sum() < base.sum()))
 

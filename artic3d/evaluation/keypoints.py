@@ -14,6 +14,8 @@ from artic3d.perception.observations import Observations
 from artic3d.render.shading import sample
 
 LIMITS = {"pck10": 0.10, "pck05": 0.05}
+REPROJECTION_LIMIT = 0.15  # BITE's, in roots of the mask's area
+REPROJECTION_CAP = 0.3  # in the same: the most that one photo counts against the choice of a vertex
 
 
 def longer_side(box: Box) -> float:
@@ -64,9 +66,8 @@ class Keypoints:
         vertices = torch.stack([mesh.vertices for mesh in present.values()]) if present else torch.empty(0)
         for n, mesh in present.items():
             if self.shown[n].any():
-                riders = (mesh.nearest_vertices if self.protocol.as_the_papers else mesh.under)(
-                    self.points[n, self.shown[n]]
-                )
+                attach = mesh.nearest_vertices if self.protocol.as_the_papers else mesh.under
+                riders = attach(self.points[n, self.shown[n]])
                 result[n][np.ix_(list(present), self.shown[n])] = riders.on(vertices)[..., :2]
         return result
 
@@ -118,9 +119,9 @@ class Keypoints:
         for k in range(len(self.names)):
             rows = self.shown[present, k]
             if rows.sum() > 1:
-                errors = np.linalg.norm(vertices[rows] - self.points[present, k][rows, None], axis=2) / np.sqrt(
-                    areas[present][rows, None]
-                )
-                capped = errors.clip(max=0.3)
-                hits += int((errors[np.arange(len(errors)), (capped.sum(0) - capped).argmin(1)] <= 0.15).sum())
+                distances = np.linalg.norm(vertices[rows] - self.points[present, k][rows, None], axis=2)
+                errors = distances / np.sqrt(areas[present][rows, None])
+                capped = errors.clip(max=REPROJECTION_CAP)
+                chosen = (capped.sum(0) - capped).argmin(1)
+                hits += int((errors[np.arange(len(errors)), chosen] <= REPROJECTION_LIMIT).sum())
         return round(100 * hits / self.shown.sum(), 1)

@@ -14,8 +14,6 @@ from artic3d.inputs.annotation import Annotation
 from artic3d.runtime.errors import Artic3dError, first_line
 
 SUFFIXES = (".npz", ".ply", ".obj", ".glb", ".stl")
-SAMPLES, ALIGNING_SAMPLES, MEASURING_SAMPLES, ALIGNING_STEPS = 20_000, 500, 2500, 12
-LARGEST_STEP = 0.04  # in radians and log scale: a mesh that grew without bound would pass near any scan
 MISSING = 25.0  # percent of the animal's length, for a photo that was not reconstructed
 
 
@@ -48,6 +46,10 @@ def read_scan(folder: Path, stem: str, note: Annotation) -> Scan | None:
         raise Artic3dError(f"scan {path}: {first_line(error)}") from error
 
 
+SAMPLES = 20_000  # of each surface
+CANDIDATES = 4  # the nearest samples, whose faces are searched
+
+
 class Nearest:
     """The exact nearest point of a mesh, among the faces of the nearest samples."""
 
@@ -57,32 +59,39 @@ class Nearest:
 
     def __call__(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The points, and their faces' normals."""
-        faces = self.faces[self.tree.query(points, 4)[1]]
-        options = trimesh.triangles.closest_point(self.mesh.triangles[faces.ravel()], points.repeat(4, 0)).reshape(
-            -1, 4, 3
-        )
-        best = (
-            np.arange(len(points)),
-            np.nan_to_num(np.linalg.norm(options - points[:, None], axis=2), nan=np.inf).argmin(1),
-        )
+        faces = self.faces[self.tree.query(points, CANDIDATES)[1]]
+        triangles = self.mesh.triangles[faces.ravel()]
+        options = trimesh.triangles.closest_point(triangles, points.repeat(CANDIDATES, 0)).reshape(-1, CANDIDATES, 3)
+        distances = np.nan_to_num(np.linalg.norm(options - points[:, None], axis=2), nan=np.inf)
+        best = np.arange(len(points)), distances.argmin(1)
         return options[best], self.mesh.face_normals[faces[best]]
+
+
+FEWEST_MARKS = 3  # keypoints, which fix a similarity
+CHAMFER_STRIDE = 4  # one sample in so many is measured
 
 
 def errors_3d(view: PhotoMesh | None, scan: Scan, note: Annotation) -> dict[str, float]:
     """In percent of the animal's length."""
     names = [name for name in note.keypoints if name in scan.keypoints]
-    keys = ["error3d"] * scan.in_photo + ["scan_to_mesh", "mesh_to_scan"] * (len(names) >= 3)
+    keys = ["error3d"] * scan.in_photo + ["scan_to_mesh", "mesh_to_scan"] * (len(names) >= FEWEST_MARKS)
     if view is None or not view.mask.any():
         return dict.fromkeys(keys, MISSING)
     ours, true, distances = Nearest(trimesh.Trimesh(view.vertices, view.faces, process=False)), Nearest(scan.mesh), []
     if scan.in_photo:  # nothing is aligned but the mean depth
         shift = (true.samples.mean(0) - ours.samples.mean(0)) * (0, 0, 1)
-        there, back = true.tree.query(ours.samples[::4] + shift)[0], ours.tree.query(true.samples[::4] - shift)[0]
+        there = true.tree.query(ours.samples[::CHAMFER_STRIDE] + shift)[0]
+        back = ours.tree.query(true.samples[::CHAMFER_STRIDE] - shift)[0]
         distances.append((there.mean() + back.mean()) / 2)
-    if len(names) >= 3:
+    if len(names) >= FEWEST_MARKS:
         marks = view.under(np.array([note.keypoints[name] for name in names])).on(view.vertices).numpy()
         distances += bite_distances(ours, true, marks, np.array([scan.keypoints[name] for name in names]))
     return {key: 100 * float(distance) / scan.length for key, distance in zip(keys, distances)}
+
+
+ALIGNING_SAMPLES, MEASURING_SAMPLES, ALIGNING_STEPS = 500, 2500, 12
+LARGEST_STEP = 0.04  # in radians and log scale: a mesh that grew without bound would pass near any scan
+GAP_FLOOR = 0.1  # of the mean gap, added to each so that a point on the surface does not take all the weight
 
 
 def bite_distances(ours: Nearest, true: Nearest, our_marks: np.ndarray, true_marks: np.ndarray) -> list[float]:
@@ -95,7 +104,7 @@ def bite_distances(ours: Nearest, true: Nearest, our_marks: np.ndarray, true_mar
         centre, gaps = points.mean(0), ((nearest - points) * normals).sum(1)
         # Scale is taken about the mesh's points, as it is the mesh that grows: shrinking the scan would gain nothing.
         rows = np.column_stack([np.cross(points - centre, normals), normals, ((nearest - centre) * normals).sum(1)])
-        weights = (np.abs(gaps) + 0.1 * np.abs(gaps).mean() + 1e-12) ** -0.5
+        weights = (np.abs(gaps) + GAP_FLOOR * np.abs(gaps).mean() + 1e-12) ** -0.5
         step = np.linalg.lstsq(rows * weights[:, None], gaps * weights, rcond=1e-8)[0]
         step *= min(1, LARGEST_STEP / np.linalg.norm(step[[0, 1, 2, 6]]).clip(1e-12))
         change = np.eye(4)

@@ -12,6 +12,8 @@ from artic3d.runtime.errors import Artic3dError
 
 SECONDS, RATE = 3.0, 240
 FALLEN = 30.0  # degrees
+DROP = 0.004  # the height from which it is set down, in the model's units
+GRAVITY, FRICTION = 9.81, 1.0
 
 
 @one_thread()
@@ -30,7 +32,7 @@ def tilt_after_drop(animal: Animal) -> float:
     inertia, axes = np.linalg.eigh(mesh.moment_inertia / mesh.mass)
     world = {"physicsClientId": pybullet.connect(pybullet.DIRECT)}
     try:
-        pybullet.setGravity(0, 0, -9.81, **world)
+        pybullet.setGravity(0, 0, -GRAVITY, **world)
         ground = pybullet.createMultiBody(0, pybullet.createCollisionShape(pybullet.GEOM_PLANE, **world), **world)
         groups = (points[surface.part.numpy() == bone] for bone in range(len(animal.rig.skeleton)))
         pieces = [
@@ -50,7 +52,7 @@ def tilt_after_drop(animal: Animal) -> float:
         }
         body = pybullet.createMultiBody(
             baseMass=1.0,
-            basePosition=(0, 0, 0.004 - points[:, 2].min()),
+            basePosition=(0, 0, DROP - points[:, 2].min()),
             baseInertialFrameOrientation=Rotation.from_matrix(axes * np.linalg.det(axes)).as_quat().tolist(),
             linkCollisionShapeIndices=pieces,
             **{name: [value] * count for name, value in link.items()},
@@ -58,7 +60,7 @@ def tilt_after_drop(animal: Animal) -> float:
         )
         pybullet.changeDynamics(body, -1, localInertiaDiagonal=inertia.tolist(), **world)
         for thing, piece in [(ground, -1), *((body, piece) for piece in range(count))]:
-            pybullet.changeDynamics(thing, piece, lateralFriction=1.0, **world)
+            pybullet.changeDynamics(thing, piece, lateralFriction=FRICTION, **world)
         start = Rotation.from_quat(pybullet.getBasePositionAndOrientation(body, **world)[1])
         for _ in range(int(SECONDS * RATE)):
             pybullet.stepSimulation(**world)

@@ -14,7 +14,9 @@ from artic3d.model.rig import Animal
 from artic3d.render.raster import Raster
 from artic3d.runtime.errors import Artic3dError, first_line
 
-LARGEST_RENDER = 2048
+LARGEST_RENDER = 2048  # pixels a side
+TOLERANCE_PIXELS = 1.5  # how far behind the surface a visible point may lie
+TOLERANCE_SHARE = 0.01  # and this share of the mesh's size further
 
 
 @dataclass(frozen=True)
@@ -45,16 +47,10 @@ class PhotoMesh:
             with np.load(path) as arrays:
                 vertices, faces = arrays["vertices"].astype(np.float32), arrays["faces"].astype(np.int64)
         except (OSError, ValueError, KeyError, EOFError, TypeError, BadZipFile) as error:
-            raise Artic3dError(
-                f"{path} must be an npz file with `vertices` and `faces`: {first_line(error)}"
-            ) from error
-        if (
-            vertices.shape[1:] != (3,)
-            or faces.shape[1:] != (3,)
-            or not faces.size
-            or faces.min() < 0
-            or faces.max() >= len(vertices)
-        ):
+            cause = first_line(error)
+            raise Artic3dError(f"{path} must be an npz file with `vertices` and `faces`: {cause}") from error
+        in_threes = vertices.shape[1:] == faces.shape[1:] == (3,)
+        if not (in_threes and faces.size and faces.min() >= 0 and faces.max() < len(vertices)):
             raise Artic3dError(f"{path}: vertices must be (V, 3), and faces (F, 3) indices into them")
         if not np.isfinite(vertices).all():
             raise Artic3dError(f"{path}: some vertices are not finite")
@@ -76,7 +72,7 @@ class PhotoMesh:
 
     def visible(self, points: Tensor) -> Tensor:
         """(K,) whether these (K, 3) points of the surface are in the photo and in front."""
-        tolerance = 1.5 + 0.01 * self.zoom * float(np.ptp(self.vertices.numpy(), axis=0).max())
+        tolerance = TOLERANCE_PIXELS + TOLERANCE_SHARE * self.zoom * float(np.ptp(self.vertices.numpy(), axis=0).max())
         return self.raster.visible(points[None] * self.zoom, tolerance)[0]
 
     def under(self, points: np.ndarray) -> Riders:

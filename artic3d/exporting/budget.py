@@ -17,7 +17,8 @@ from artic3d.skin.weights import Capsules, strongest
 from artic3d.texture.atlas import Atlas
 
 FEWEST_TRIANGLES = 600
-STRAY = 0.015  # of the animal's size
+NORMAL_WEIGHT = 0.01  # the length of a normal in a texel's key, in the model's units
+LOOKUP_SLACK = 0.2  # an old texel will do if it is further than the nearest by no more than this share
 
 
 class Reduction:
@@ -34,7 +35,7 @@ class Reduction:
 
         # The old texels are a dense sample of the old surface. Normals in the key keep a thin ear's sides apart.
         def keys(points: Tensor, corners: Tensor) -> Tensor:
-            return torch.cat([points, 0.01 * vertex_normals(points, corners)], 1)
+            return torch.cat([points, NORMAL_WEIGHT * vertex_normals(points, corners)], 1)
 
         self.source = Atlas(old, texture_size)
         tree = KDTree(self.source.spread(keys(species.vertices, old.faces)).numpy(), balanced_tree=False)
@@ -43,21 +44,12 @@ class Reduction:
         bones, weights = (torch.tensor(array) for array in strongest(table.numpy(), INFLUENCES))
         nearest = self.source.corners[self.anchors, self.source.weights[self.anchors].argmax(1)]
         uvs = torch.tensor(unwrap(vertices.numpy(), faces.numpy()))
-        self.surface = Surface(
-            faces,
-            uvs,
-            bones,
-            weights,
-            old.taps[nearest],
-            old.tap_weights[nearest],
-            old.lift[nearest],
-            mirror,
-            old.bone_count,
-        )
+        taps, tap_weights, lift = old.taps[nearest], old.tap_weights[nearest], old.lift[nearest]
+        self.surface = Surface(faces, uvs, bones, weights, taps, tap_weights, lift, mirror, old.bone_count)
         self.lift = vertices - self.source.spread(species.vertices, self.anchors)
 
         target = Atlas(self.surface, texture_size)
-        found = tree.query(target.spread(keys(vertices, faces)).numpy(), eps=0.2, workers=-1)[1]
+        found = tree.query(target.spread(keys(vertices, faces)).numpy(), eps=LOOKUP_SLACK, workers=-1)[1]
         self.texel = self.source.pixels[torch.tensor(found)][target.nearest]
 
     def rig(self, rig: Rig) -> Rig:
@@ -70,27 +62,36 @@ class Reduction:
         return colours.flatten(0, 1)[self.texel]
 
 
+LEAST_X = 1e-4  # of a vertex off the rim, which the remesher knows by its x of 0
+TRIES = 8
+ENOUGH, AIM = 0.92, 0.96  # shares of the budget
+AIM_DAMPING = 0.8  # the power of the last miss by which the next try is corrected
+STRAY = 0.015  # of the animal's size: how far the middle of a face may lie from the old surface
+REFINED_REACH, REFINEMENT = 0.7, 0.75  # in edge lengths: how far around a stray face edges shorten, and to what
+
+
 def _coarsen(rig: Rig, triangles: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A fused skin lists its left half first."""
     faces = rig.surface.faces[: len(rig.surface.faces) // 2].numpy()
     vertices = rig.vertices[: faces.max() + 1].double().numpy()
     rim = rig.surface.mirror[: len(vertices)].numpy() == np.arange(len(vertices))
-    vertices[:, 0] = np.where(rim, 0, vertices[:, 0].clip(1e-4))
+    vertices[:, 0] = np.where(rim, 0, vertices[:, 0].clip(LEAST_X))
     capsules = Capsules(rig.starts.numpy(), rig.ends.numpy(), np.array([bone.radii for bone in rig.skeleton.bones]))
     aim, tries, detail = float(triangles), [], np.ones(len(vertices))
     dense = KDTree(np.concatenate([vertices, vertices[faces].mean(1)]))
-    for _ in range(8):
+    for _ in range(TRIES):
         sizes = detail * edge_lengths(vertices, faces, capsules, rig.skeleton, aim)
         half = remesh(vertices, faces, sizes)
         # A long triangle can cut across a hollow, as at the base of a neck. The next try is finer there.
         gaps, nearest = dense.query(half[0][half[1]].mean(1))
         astray = dense.data[nearest[gaps > STRAY * np.ptp(vertices, axis=0).max()]]
         if len(astray):
-            detail[KDTree(astray).query(vertices)[0] < 0.7 * sizes] *= 0.75
-        tries.append((2 * len(half[1]), gaps.max(), half))
-        if 0.92 * triangles <= tries[-1][0] <= triangles and not len(astray):
+            detail[KDTree(astray).query(vertices)[0] < REFINED_REACH * sizes] *= REFINEMENT
+        count = 2 * len(half[1])
+        tries.append((count, gaps.max(), half))
+        if ENOUGH * triangles <= count <= triangles and not len(astray):
             break
-        aim *= (0.96 * triangles / tries[-1][0]) ** 0.8
+        aim *= (AIM * triangles / count) ** AIM_DAMPING
     if within := [entry for entry in tries if entry[0] <= triangles]:
         return mirrored(*min(within, key=lambda entry: entry[1] / entry[0])[2])
     raise Artic3dError(f"this animal's limbs need at least {min(count for count, *_ in tries)} triangles")

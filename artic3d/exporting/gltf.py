@@ -23,6 +23,7 @@ COMPONENTS = {
 }
 TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
 ROOT = 1  # the node of the joint on the ground; the mesh comes before it, and the bones after
+ROUGHNESS = 0.9  # of the coat
 
 
 class _Document:
@@ -30,21 +31,17 @@ class _Document:
         self.tree, self.blob = gltf.GLTF2(asset=gltf.Asset(generator=SIGNATURE)), bytearray()
 
     def view(self, data: bytes, target: int | None = None) -> int:
-        self.tree.bufferViews.append(
-            gltf.BufferView(buffer=0, byteOffset=len(self.blob), byteLength=len(data), target=target)
-        )
+        view = gltf.BufferView(buffer=0, byteOffset=len(self.blob), byteLength=len(data), target=target)
+        self.tree.bufferViews.append(view)
         self.blob += data + bytes(-len(data) % 4)
         return len(self.tree.bufferViews) - 1
 
     def accessor(self, values: Tensor, dtype: str = "float32", target: int | None = None, bounded: bool = False) -> int:
         array = np.ascontiguousarray(values.reshape(len(values), -1).numpy(), dtype)
         bounds = {"min": array.min(0).tolist(), "max": array.max(0).tolist()} if bounded else {}
-        view = self.view(array.tobytes(), target)
-        self.tree.accessors.append(
-            gltf.Accessor(
-                bufferView=view, componentType=COMPONENTS[dtype], count=len(array), type=TYPES[array.shape[1]], **bounds
-            )
-        )
+        layout = {"componentType": COMPONENTS[dtype], "count": len(array), "type": TYPES[array.shape[1]]}
+        accessor = gltf.Accessor(bufferView=self.view(array.tobytes(), target), **layout, **bounds)
+        self.tree.accessors.append(accessor)
         return len(self.tree.accessors) - 1
 
 
@@ -70,9 +67,8 @@ def glb(
         )
     ]
     tree.textures = [gltf.Texture(source=0, sampler=0)]
-    matte = gltf.PbrMetallicRoughness(
-        baseColorTexture=gltf.TextureInfo(index=0), metallicFactor=0.0, roughnessFactor=0.9
-    )
+    coat = gltf.TextureInfo(index=0)
+    matte = gltf.PbrMetallicRoughness(baseColorTexture=coat, metallicFactor=0.0, roughnessFactor=ROUGHNESS)
     tree.materials = [gltf.Material(name="coat", pbrMetallicRoughness=matte, alphaCutoff=None)]
 
     # Each joint's y axis runs along its bone, as Blender draws bones.
@@ -95,32 +91,29 @@ def glb(
     inverse = torch.eye(4).repeat(len(axes), 1, 1)
     inverse[:, :3] = torch.cat([axes.mT, -axes.mT @ places[..., None]], 2)
     joints = list(range(ROOT, len(tree.nodes)))
-    tree.skins = [
-        gltf.Skin(name="armature", joints=joints, skeleton=ROOT, inverseBindMatrices=document.accessor(inverse.mT))
-    ]
+    bind = document.accessor(inverse.mT)
+    tree.skins = [gltf.Skin(name="armature", joints=joints, skeleton=ROOT, inverseBindMatrices=bind)]
     tree.scenes, tree.scene = [gltf.Scene(nodes=[0, ROOT])], 0
 
     for title, clip in clips.items():
-        times = document.accessor(clip.times, bounded=True)
         travel = clip.shifts * torch.tensor([1, 0, 1])  # goes to the root, where game engines look for root motion
         tracks = [(ROOT, "translation", travel), (ROOT + 1, "translation", offsets[0] + clip.shifts - travel)]
         tracks += [(joint, "rotation", values) for joint, values in zip(joints[1:], local(clip.rotations).unbind(1))]
-        tree.animations.append(
-            gltf.Animation(
-                name=title,
-                samplers=[
-                    gltf.AnimationSampler(input=times, output=document.accessor(values)) for _, _, values in tracks
-                ],
-                channels=[
-                    gltf.AnimationChannel(sampler=n, target=gltf.AnimationChannelTarget(node=node, path=path))
-                    for n, (node, path, _) in enumerate(tracks)
-                ],
-                extras={"loops": clip.loops, "speed": clip.speed},
-            )
-        )
+        tree.animations.append(_animation(document, title, clip, tracks))
     tree.buffers = [gltf.Buffer(byteLength=len(document.blob))]
     tree.set_binary_blob(bytes(document.blob))
     return b"".join(tree.save_to_bytes())
+
+
+def _animation(document: _Document, title: str, clip: Clip, tracks: list[tuple[int, str, Tensor]]) -> gltf.Animation:
+    """A track is a node, the property that changes, and its value in each frame."""
+    times = document.accessor(clip.times, bounded=True)
+    animation = gltf.Animation(name=title, extras={"loops": clip.loops, "speed": clip.speed})
+    for n, (node, path, values) in enumerate(tracks):
+        target = gltf.AnimationChannelTarget(node=node, path=path)
+        animation.samplers.append(gltf.AnimationSampler(input=times, output=document.accessor(values)))
+        animation.channels.append(gltf.AnimationChannel(sampler=n, target=target))
+    return animation
 
 
 def _mesh(document: _Document, name: str, rig: Rig, morphs: Tensor | None) -> gltf.Mesh:
@@ -139,9 +132,8 @@ def _mesh(document: _Document, name: str, rig: Rig, morphs: Tensor | None) -> gl
         JOINTS_0=column(torch.where(surface.weights > 0, surface.bones + 1, 0), "uint8"),
         WEIGHTS_0=column(surface.weights),
     )
-    indices = document.accessor(
-        corners.flatten(), "uint16" if len(source) < 2**16 - 1 else "uint32", gltf.ELEMENT_ARRAY_BUFFER
-    )
+    index_type = "uint16" if len(source) < 2**16 - 1 else "uint32"
+    indices = document.accessor(corners.flatten(), index_type, gltf.ELEMENT_ARRAY_BUFFER)
     mesh = gltf.Mesh(name=name, primitives=[gltf.Primitive(attributes=attributes, indices=indices, material=0)])
     if morphs is not None and len(morphs):
         mesh.primitives[0].targets = [
