@@ -19,6 +19,7 @@ from artic3d.runtime.errors import Artic3dError, first_line
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")  # some others are read by running a program
 SMALLEST_DRAFT, SMALLEST_STAND_IN = 1500, 2000  # pixels along the longer side
 SMALLEST_SIDE, MOST_PIXELS = 32, 210_000_000
+SAME_SHAPE = 0.02  # the most that a resized copy's aspect may be off
 TURNS = {tag: Image.Transpose(turn) for tag, turn in zip(range(2, 9), (0, 3, 1, 5, 4, 6, 2))}  # by EXIF orientation
 
 _readers: list[int | None] = []  # Pillow's own pixel limit, once for each photo that is open
@@ -47,6 +48,10 @@ class Turn:
         """(K, 2) upright points from those in stored pixels of this size."""
         points = np.where([self.orientation in (2, 3, 7, 8), self.orientation in (3, 4, 6, 7)], size - points, points)
         return points[:, ::-1] if self.swaps_sides else points
+
+
+def has_shape(size: tuple[int, int], other: tuple[int, int]) -> bool:
+    return abs(size[0] / size[1] * other[1] / other[0] - 1) <= SAME_SHAPE
 
 
 def legible(name: str) -> str:

@@ -8,13 +8,12 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import ndarray
 
-from artic3d.render.zbuffer import corner_weights, draw
+from artic3d.render.zbuffer import DEPTH_TOLERANCE, corner_weights, draw
 from artic3d.runtime.compiled import own_row, parallel, serial
 
 INDEX_BITS = 11  # of a match's cost, which give way to the index of what was matched
 ZOOM_SIZE, ZOOM_MARGIN, ZOOM_SPREAD = 48, 0.06, 2.2  # pixels; half-sides of the crop; the part's standard deviations
 OUTLINE_KNEE, TOKEN_KNEE = 0.03, 0.06  # in half-sides of the crop
-DEPTH_TOLERANCE = 1.5
 BEYOND = 0.3  # of the distance past the crop's edge, which counts as outside the mask
 
 

@@ -8,11 +8,9 @@ import numpy as np
 from PIL import Image
 from pycocotools import mask as coco_masks
 
-from artic3d.data.images import Turn
+from artic3d.data.images import Turn, has_shape
 from artic3d.geometry.boxes import Box
 from artic3d.runtime.errors import Artic3dError
-
-SAME_SHAPE = 0.02  # the most that a resized copy's aspect may be off
 
 
 @dataclass(frozen=True)
@@ -89,7 +87,3 @@ class Annotation:
 def box_around(points: np.ndarray) -> Box:
     left, top, right, bottom = np.append(points.min(0), points.max(0)).tolist()
     return left, top, right, bottom
-
-
-def has_shape(size: tuple[int, int], other: tuple[int, int]) -> bool:
-    return abs(size[0] / size[1] * other[1] / other[0] - 1) <= SAME_SHAPE

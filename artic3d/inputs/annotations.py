@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from artic3d.data.images import upright_size, upright_turn
+from artic3d.data.images import has_shape, upright_size, upright_turn
 from artic3d.data.names import folded, match_names
 from artic3d.data.photos import Photo
-from artic3d.inputs.annotation import Annotation, has_shape
+from artic3d.inputs.annotation import Annotation
 from artic3d.inputs.annotation_files import read_files
 from artic3d.runtime.errors import Artic3dError
 from artic3d.runtime.progress import listed

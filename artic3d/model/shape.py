@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from artic3d.geometry.mesh import vertex_normals
+from artic3d.geometry.segments import nearest_on_segment
 from artic3d.geometry.sphere import sphere
 from artic3d.geometry.symmetry import MIRROR
 from artic3d.model.axes import across_of, bone_axes, swing_axes
@@ -17,6 +18,7 @@ from artic3d.model.skeleton import Skeleton, twin
 from artic3d.runtime.devices import constant
 
 WIDTH_OVER_HEIGHT = 0.85  # of a part, until photos from the front say otherwise
+DETACHED = 1e-3  # in its radius: a bone that starts further than this from its parent has a socket that can move
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,7 @@ class Shape(nn.Module):
 
         # A bone starts at the nearest point of its parent plus a socket, so it follows when the parent grows.
         parents = np.array(skeleton.parents[:count]).clip(0)
-        share = (((starts - starts[parents]) * vectors[parents]).sum(1) / (vectors[parents] ** 2).sum(1)).clip(0, 1)
-        sockets = starts - starts[parents] - share[:, None] * vectors[parents]
+        share, sockets = nearest_on_segment(starts, starts[parents], vectors[parents])
         sockets[0] = starts[0]
         lineage = skeleton.lineage[:count, :count]
         along, outward = _capsules(ball.points, np.linalg.norm(vectors, axis=1), radii)
@@ -87,7 +88,7 @@ class Shape(nn.Module):
             self.register_buffer(name, torch.tensor(values), persistent=False)
         self.register_buffer("across", across_of(self.vectors), persistent=False)
         self.register_buffer("swings", swing_axes(skeleton), persistent=False)
-        self.detached = [i > 0 and bool(np.abs(sockets[i]).max() > 1e-3 * radii[i, 0]) for i in range(count)]
+        self.detached = [i > 0 and bool(np.abs(sockets[i]).max() > DETACHED * radii[i, 0]) for i in range(count)]
 
         self.turn = nn.Parameter(torch.zeros(count, 3))
         self.socket = nn.Parameter(torch.zeros(count, 3))
@@ -116,10 +117,8 @@ class Shape(nn.Module):
         offsets = self.mlps(self.sphere, photos if detail else None)
         mirrored = offsets.index_select(3, self.mirror) * constant(MIRROR, offsets)[:, None]
         offsets = torch.lerp((offsets + mirrored) / 2, offsets, self.freedom[:, :1, None])
-        axes = (
-            bone_axes(direction, self.across)
-            * F.pad((self.width + math.log(WIDTH_OVER_HEIGHT))[:, None, None], (0, 2)).exp()
-        )
+        widening = F.pad((self.width + math.log(WIDTH_OVER_HEIGHT))[:, None, None], (0, 2)).exp()
+        axes = bone_axes(direction, self.across) * widening
         radius = torch.lerp(radii[..., :1, None], radii[..., 1:, None], self.along)
         points = starts[..., None] + vectors[..., None] * self.along + axes @ (self.outward + offsets) * radius
 
@@ -130,7 +129,7 @@ class Shape(nn.Module):
 
     def own(self) -> dict[str, Tensor]:
         """The parameters that have a row a photo."""
-        return {name: values for name, values in self.named_parameters() if "own" in name}
+        return {name: self.get_parameter(name) for name in ("own_length", "own_girth", "mlps.own")}
 
     def with_photos(self, own: dict[str, Tensor]) -> Shape:
         """The same shared shape, on the CPU, for photos with these parameters of their own."""
@@ -151,12 +150,13 @@ class Shape(nn.Module):
     def fitted_skeleton(self) -> Skeleton:
         """The skeleton with the shared shape's joints and radii."""
         rest = self()
-        rows = zip(
-            self.skeleton.half,
-            *(v[0].cpu().double().round(decimals=4).add(0).tolist() for v in (rest.starts, rest.ends, rest.radii)),
-        )
+        columns = (v[0].cpu().double().round(decimals=4).add(0).tolist() for v in (rest.starts, rest.ends, rest.radii))
+        rows = zip(self.skeleton.half, *columns)
         bones = [replace(bone, start=tuple(a), end=tuple(b), radii=tuple(radii)) for bone, a, b, radii in rows]
         return Skeleton.from_half(bones, self.skeleton.reference)
+
+
+CAP_BONUS = 0.08  # of the bone's length, so that a thin bone's caps get more than their share of points
 
 
 def _capsules(points: np.ndarray, lengths: np.ndarray, radii: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -164,11 +164,11 @@ def _capsules(points: np.ndarray, lengths: np.ndarray, radii: np.ndarray) -> tup
 
     A point's angle from the sphere's lower pole is spread over the capsule's outline: cap, side, cap.
     """
-    caps = radii * math.pi / 2 + 0.08 * lengths[:, None]  # a thin bone's caps get more than their share of points
+    caps = radii * math.pi / 2 + CAP_BONUS * lengths[:, None]
     arc = np.arccos(-points[:, 1].clip(-1, 1)) / math.pi * (caps.sum(1) + lengths)[:, None]
     along = ((arc - caps[:, :1]) / lengths[:, None]).clip(0, 1)
-    angle = (
-        math.pi / 2 * ((arc / caps[:, :1]).clip(0, 1) + (arc - caps[:, :1] - lengths[:, None]).clip(0) / caps[:, 1:])
-    )
+    first_cap = (arc / caps[:, :1]).clip(0, 1)
+    last_cap = (arc - caps[:, :1] - lengths[:, None]).clip(0) / caps[:, 1:]
+    angle = math.pi / 2 * (first_cap + last_cap)
     around = points[:, [0, 2]] / np.linalg.norm(points[:, [0, 2]], axis=1, keepdims=True).clip(1e-9)
     return along[:, None], np.stack([np.sin(angle) * around[:, 0], -np.cos(angle), np.sin(angle) * around[:, 1]], 1)

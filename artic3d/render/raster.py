@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from artic3d.render.zbuffer import Fragments, edge_areas, rasterize
+from artic3d.render.zbuffer import DEPTH_TOLERANCE, Fragments, edge_areas, rasterize
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Raster:
         areas = edge_areas(self.vertices.detach()[image[:, None], self.faces[face]], x + 0.5, y + 0.5)
         return face, areas / areas.sum(1, keepdim=True)
 
-    def visible(self, points: Tensor, tolerance: float = 1.5) -> Tensor:
+    def visible(self, points: Tensor, tolerance: float = DEPTH_TOLERANCE) -> Tensor:
         """(N, P): whether points in pixels are inside the image, and no more than `tolerance` behind a surface."""
         _, height, width = self.fragments.depth.shape
         x, y, z = points.detach().unbind(-1)

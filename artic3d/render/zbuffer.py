@@ -14,6 +14,7 @@ from torch import Tensor
 from artic3d.runtime.compiled import arrays, exact, inlined
 from artic3d.runtime.devices import at_once, constant
 
+DEPTH_TOLERANCE = 1.5  # pixels by which a point may lie behind the drawn surface, and still count as seen
 BYTES_A_CANDIDATE = 200
 
 
