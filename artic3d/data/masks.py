@@ -9,7 +9,7 @@ from PIL import Image
 from scipy import ndimage
 from skimage.morphology import convex_hull_image
 
-from artic3d.data.images import opened, read_image, upright_size, upright_turn
+from artic3d.data.images import has_shape, opened, read_image, upright_size, upright_turn
 from artic3d.data.names import folded
 from artic3d.data.photos import Mask, Photo
 from artic3d.runtime.errors import Artic3dError
@@ -93,17 +93,14 @@ def _survey(photo: Photo, path: Path) -> _Survey:
     return _Survey(replace(mask, rims=tuple(values[rims].tolist())), values[regions].tolist(), shares)
 
 
-SAME_SHAPE = 0.02  # the most that a mask's aspect may be off its photo's
-
-
 def _turn(photo: Photo, path: Path) -> Image.Transpose | None:
     """Some tools ignore a photo's EXIF rotation, and their mask lies as its stored pixels do."""
-    (width, height), (across, down) = upright_size(photo.path), upright_size(path)
-    if abs(across / down * height / width - 1) <= SAME_SHAPE:
+    size, own = upright_size(photo.path), upright_size(path)
+    if has_shape(own, size):
         return None
-    if (turn := upright_turn(photo.path)).swaps_sides and abs(down / across * height / width - 1) <= SAME_SHAPE:
+    if (turn := upright_turn(photo.path)).swaps_sides and has_shape(own[::-1], size):
         return turn.method
-    raise Artic3dError(f"mask {path} is {across} x {down}, but its photo is {width} x {height}")
+    raise Artic3dError(f"mask {path} is {own[0]} x {own[1]}, but its photo is {size[0]} x {size[1]}")
 
 
 DARK_BACKGROUND = 0.5  # the share of the picture's edge that is enough for the lowest label

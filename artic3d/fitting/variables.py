@@ -29,7 +29,7 @@ class Variables:
     def groups(self) -> list[tuple[Tensor, float]]:
         """The free tensors, each with its learning rate as a multiple of the phase's."""
         poses, shape = self.fit.poses, self.fit.model.shape
-        rates = {
+        rates: dict[str, list[tuple[Tensor, float]]] = {
             "camera": [(poses.angles, 1.0), (poses.zoom, 0.4), (poses.shift, 0.35), (poses.lens, 1.5)],
             "joints": [(poses.joints, 2.5)],
             "proportions": [(shape.own_length, 0.4), (shape.own_girth, 0.5)],

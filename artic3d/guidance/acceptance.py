@@ -33,7 +33,7 @@ def cut_outs(seen: Observations, size: int) -> Tensor:
 
 @torch.no_grad()
 def prior_objection(prior: Prior, images: Tensor, name: str) -> str | None:
-    """A model that knows anything of pictures finds the noise in them better than a filter that knows their variance."""
+    """A model that knows pictures finds the noise in them better than a filter that knows their variance."""
     latents, timestep = prior.encode(images), len(prior.alphas) // 2
     alpha = float(prior.alphas[timestep])
     noise = torch.randn(latents.shape, generator=torch.Generator().manual_seed(0)).to(latents.device)

@@ -31,7 +31,7 @@ def shared_map[T, R](step: Callable[[T], R], items: Sequence[T], description: st
     own, *others = (_Order(step, items[rank::count], description, threads) for rank in range(count))
     for rank, order in enumerate(others, 1):
         _send(order, rank)
-    shares = [own.carry_out(), *map(_receive, range(1, count))]
+    shares: list[Any] = [own.carry_out(), *map(_receive, range(1, count))]
     for share in shares:
         if isinstance(share, Exception):
             raise share

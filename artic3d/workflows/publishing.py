@@ -43,7 +43,8 @@ def _names(run: Run, n: int) -> tuple[str, str, str]:
 def _of_one_animal(run: Run, row: tuple[int, bool]) -> tuple[Tensor, dict[str, bytes]]:
     """A picture of it turned; and if they are due, its files by their names in the run."""
     n, due = row
-    turned, files = cards.turned(run, n), {}
+    turned = cards.turned(run, n)
+    files: dict[str, bytes] = {}
     for version in _versions(run, n) if due else ():
         glb = Exporter(version).built_glb(n)
         picture = cards.picture(run, n, turned) if version is run else cards.before_and_after(run, n)

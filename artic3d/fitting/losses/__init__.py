@@ -1,4 +1,4 @@
-"""The losses, one function each. Those that compare a view with its photo are in `image`; the others are listed here."""
+"""The losses, one function each. Those that compare a view with its photo are in `image`; the priors are here."""
 
 from artic3d.fitting.losses.ground import ground_loss
 from artic3d.fitting.losses.pose import camera_loss, pose_loss, symmetry_loss

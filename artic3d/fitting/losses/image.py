@@ -67,7 +67,7 @@ def zoom_loss(posed: Posed, crop: Tensor, goals: Goals) -> Tensor:
 
 
 def outline_loss(posed: Posed, crop: Tensor, goals: Goals) -> Tensor:
-    """Vertices into the mask, and its outline onto vertices. Unlike a silhouette's gradient, it reaches any distance."""
+    """Vertices into the mask, and its outline onto vertices. Its gradient reaches any distance."""
     points = crop[:, :2, goals.vertices]
     beyond = BEYOND * (points.abs() - 1).relu().sum(1)
     distances = sample_crop(goals.outside[goals.photos], points.mT)[:, 0] + beyond
