@@ -24,7 +24,7 @@ from artic3d.synthetic.creature import build, coat
 from artic3d.synthetic.scene import random_pose
 from artic3d.texture.atlas import Atlas
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "helpers"))
 from pipelines import save, small_parts
 
 SIZE, BODIES, COATS, POSES, VIEWS = 96, 9, 12, 8, 24
