@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 
 from artic3d.config import GuidanceSettings
 from artic3d.runtime.errors import Artic3dError
-from artic3d.runtime.hub import Part, cannot_load, check_whole, fetch
+from artic3d.runtime.hub import BUILT_IN_KERNELS, Part, cannot_load, check_whole, fetch
 
 PREDICTION_TYPES = ("epsilon", "v_prediction")
 WEIGHTS = "diffusion_pytorch_model"
@@ -43,7 +43,8 @@ def load_checkpoint(settings: GuidanceSettings, device: torch.device, dtype: tor
 
     def network(kind: Any, folder: Path, stem: str) -> Any:
         variant = next((v for v in variants if any(folder.glob(f"{_weights(stem, v)}*"))), None)
-        loaded = kind.from_pretrained(folder, variant=variant, use_safetensors=True, dtype=dtype)
+        options = BUILT_IN_KERNELS if kind is transformers.CLIPTextModel else {}
+        loaded = kind.from_pretrained(folder, variant=variant, use_safetensors=True, dtype=dtype, **options)
         return loaded.requires_grad_(False).eval().to(device)
 
     def parts(folder: str, stem: str) -> list[Part]:

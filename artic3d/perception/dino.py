@@ -11,7 +11,7 @@ from torch import Tensor
 
 from artic3d.runtime.devices import choose_device
 from artic3d.runtime.errors import Artic3dError
-from artic3d.runtime.hub import cannot_load, fetch
+from artic3d.runtime.hub import BUILT_IN_KERNELS, cannot_load, fetch
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -57,9 +57,10 @@ class Dino:
         if self.device.type == "cpu" and has_bfloat16():
             options = {"dtype": torch.bfloat16, "attn_implementation": "by_head"}
         try:
-            self.model = AutoModel.from_pretrained(fetch(name, FILES), **options).eval().to(self.device)
+            model = AutoModel.from_pretrained(fetch(name, FILES), **options, **BUILT_IN_KERNELS)
         except (OSError, ValueError, SafetensorError) as error:
             raise Artic3dError(cannot_load("the feature model", name, (), "features.model", error)) from error
+        self.model = model.eval().to(self.device)
         attentions = [module for module in self.model.modules() if hasattr(module, "k_proj")]
         if not attentions or not self.model.config.model_type.startswith(("vit", "dinov2")):
             raise Artic3dError(f"features.model: {name} is a {self.model.config.model_type}, not a DINO transformer")
