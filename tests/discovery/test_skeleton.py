@@ -10,7 +10,7 @@ from scipy import ndimage
 from artic3d import Artic3dError
 from artic3d.config import load_settings
 from artic3d.discovery.anatomy import find_anatomy
-from artic3d.discovery.choose import choose_skeleton
+from artic3d.discovery.choose import DiscoverySettings, choose_skeleton
 from artic3d.discovery.cues import Cues, find_cues
 from artic3d.discovery.lift import lift
 from artic3d.discovery.medial import medial_tree
@@ -79,11 +79,11 @@ def test_any_mask_gives_a_valid_skeleton(seed):
 def test_the_demo_has_four_legs_a_jointed_neck_and_a_tail(run):
     names = run.skeleton.index
     assert len(run.skeleton.legs) == 4 and {"neck_2", "tail_2", "front_leg_3.R"} <= set(names)
-    assert stands_head_forward(run.skeleton) and len(run.manifest["candidates"]) == 2
+    assert stands_head_forward(run.skeleton) and len(run.manifest.candidates) == 2
 
 
 def test_a_photo_whose_facing_is_disputed_gives_no_skeleton(run):
-    seen, settings = run.observations, load_settings(overrides=BRIEF)
+    seen, settings = run.observations, DiscoverySettings.of(load_settings(overrides=BRIEF))
     cues, targets = find_cues(seen, 0), Targets.of(seen, torch.device("cpu"))
     wrong = {n: -cue.facing * np.pi / 2 for n, cue in enumerate(cues) if n != 1}
     _, (candidate,) = choose_skeleton(seen, cues, targets, wrong, None, None, settings)
@@ -95,9 +95,10 @@ def test_a_photo_whose_facing_is_disputed_gives_no_skeleton(run):
 @pytest.mark.parametrize(("name", "legs", "has"), [("penguin", 2, "other"), ("elephant", 4, "trunk_1")])
 def test_real_roles(name, legs, has):
     settings, cpu = load_settings("default", ["skeleton.candidates=1"]), torch.device("cpu")
-    seen, _ = observe(find_photos(real_set(name) / "photos"), settings)
+    seen, _ = observe(find_photos(real_set(name) / "photos"), settings.perception)
     cues = find_cues(seen, 0)
-    skeleton = choose_skeleton(seen, cues, Targets.of(seen, cpu), {}, None, None, settings)[0].model.skeleton
+    fit, _ = choose_skeleton(seen, cues, Targets.of(seen, cpu), {}, None, None, DiscoverySettings.of(settings))
+    skeleton = fit.model.skeleton
     assert len(skeleton.legs) == legs and stands_head_forward(skeleton)
     assert any(bone.role == "other" and (bone.name == has or (has == "other" and bone.side)) for bone in skeleton.bones)
 

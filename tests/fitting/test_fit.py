@@ -8,9 +8,9 @@ from scipy.spatial import KDTree
 
 import artic3d
 from artic3d.config import load_settings
+from artic3d.fitting.ambiguities import depth_reversed
 from artic3d.fitting.loop import optimise
-from artic3d.fitting.search import depth_reversed
-from artic3d.fitting.stages import choose_views
+from artic3d.fitting.search import SearchSettings, choose_views
 from artic3d.fitting.targets import Targets
 
 
@@ -42,7 +42,7 @@ def test_a_disturbed_pose_comes_back(run, targets):
     poses.shift.add_(0.08)
     poses.joints.add_(0.25 * torch.randn(poses.joints.shape, generator=noise))
     shaken = replace(fit, poses=poses)
-    after, _ = optimise(shaken, targets, replace(settings.schedule.trial, steps=50), settings.weights)
+    after, _ = optimise(shaken, targets, replace(settings.phases.trial, steps=50))
     assert gap(fit, after).mean() < 0.35 * gap(fit, shaken).mean()
 
 
@@ -50,9 +50,8 @@ def test_the_search_turns_animals_round_unless_the_user_says_they_face_that_way(
     fit = run.fit()
     backwards = fit.poses[:]
     backwards.angles[:, 0] *= -1
-    found = choose_views(
-        replace(fit, poses=backwards), targets, {0: float(backwards.angles[0, 0])}, load_settings("fast"), 0
-    )
+    search = SearchSettings.of(load_settings("fast").fit)
+    found = choose_views(replace(fit, poses=backwards), targets, {0: float(backwards.angles[0, 0])}, search, 0)
     same_way = found.poses.angles[:, 0].sin().sign() == fit.poses.angles[:, 0].sin().sign()
     assert same_way.tolist() == [False] + [True] * 7
 
@@ -73,7 +72,7 @@ def test_an_edited_skeleton_a_reference_and_corrections_are_obeyed(run, photos, 
     (tmp_path / "herd.yaml").write_text(text)
     settings = [*BRIEF, "surface.fuse=false", "fit.schedule.shared.steps=0", "fit.schedule.own.steps=0"]
     first = artic3d.fit(tmp_path / "herd.yaml", tmp_path / "run", settings=settings)
-    assert first.ids == ["00", "01", "02"] and first.manifest["candidates"][0]["reference"] == "01"
+    assert first.ids == ["00", "01", "02"] and first.manifest.candidates[0].reference == "01"
     assert "strider_1.R" in first.skeleton.index and len(first.skeleton) == len(run.skeleton)
     assert first.animals[0].camera.rotation[0, 2] < 0 and first.species.surface.weights[:, 0].eq(1).all()
 

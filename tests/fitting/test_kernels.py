@@ -5,8 +5,9 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from artic3d.config import load_settings
-from artic3d.fitting import imaging
-from artic3d.fitting.loop import Objective
+from artic3d.fitting import matching
+from artic3d.fitting.losses.image import IMAGE_LOSSES, image_terms_numba, image_terms_torch
+from artic3d.fitting.objective import Objective
 from artic3d.fitting.targets import Targets
 from artic3d.geometry.camera import Camera
 from artic3d.geometry.rotations import from_angles, from_vectors
@@ -49,36 +50,37 @@ def scene(run):
     poses = fit.poses[:]
     poses.shift.add_(torch.linspace(0.02, 0.5, len(poses))[:, None])
     targets = Targets.of(run.observations, torch.device("cpu"))
-    objective = Objective(replace(fit, poses=poses), targets, settings.schedule.shared, settings.weights)
-    posed = objective.pose()[1]
-    objective.match(posed, 2.0)
-    return objective, posed
+    objective = Objective(replace(fit, poses=poses), targets, settings.phases.shared)
+    state = objective.state()
+    objective.match(state, 2.0)
+    return objective, state.posed
 
 
 @pytest.mark.parametrize("shared", [False, True])
-@pytest.mark.parametrize("term", range(4))
+@pytest.mark.parametrize("term", IMAGE_LOSSES)
 def test_the_two_forms_of_each_image_term_agree_in_value_and_gradient(term, shared, scene):
     objective, posed = scene
-    goals = replace(objective.goals(3, objective.weights), gains=tuple(2.0 * (n == term) for n in range(4)))
+    goals = replace(objective.goals(), weights={name: 2.0 * (name == term) for name in IMAGE_LOSSES})
     inputs = [
         value.clone().requires_grad_() for value in (posed.rest[: 1 if shared else None], posed.transforms, posed.lens)
     ]
-    fast, plain = (
+    (fast, fast_terms), (plain, plain_terms) = (
         form(replace(posed, rest=inputs[0], transforms=inputs[1], lens=inputs[2]), goals)
-        for form in (imaging.image_terms_numba, imaging.image_terms_torch)
+        for form in (image_terms_numba, image_terms_torch)
     )
-    assert close(fast, plain)
+    assert close(fast, plain) and close(fast_terms[term], plain_terms[term])
+    assert list(fast_terms) == list(plain_terms) == [term]
     for ours, theirs in zip(*(torch.autograd.grad(result, inputs, torch.arange(8.0)) for result in (fast, plain))):
         assert close(ours, theirs, 0.03)
 
 
 def test_the_two_forms_of_sighting_and_matching_agree(scene):
     objective, posed = scene
-    fast, plain = (form(posed, objective.vertices, 96) for form in (imaging.sightings_numba, imaging.sightings_torch))
+    fast, plain = (form(posed, objective.vertices, 96) for form in (matching.sightings_numba, matching.sightings_torch))
     assert close(fast[:, :3], plain[:, :3]) and (fast[:, 3] == plain[:, 3]).float().mean() > 0.999
     theirs = objective.targets.token_points[:, : objective.costs.shape[1]].mT
-    arguments = objective.costs, objective.fit.poses.photo, theirs, plain[:, [0, 1, 3]]
-    fast, plain = imaging.cheapest_numba(*arguments), imaging.cheapest_torch(*arguments)
+    arguments = objective.costs, objective.photos, theirs, plain[:, [0, 1, 3]]
+    fast, plain = matching.cheapest_numba(*arguments), matching.cheapest_torch(*arguments)
     assert close(fast[0], plain[0]) and close(fast[2], plain[2])
     assert all((fast[n] == plain[n]).float().mean() > 0.97 for n in (1, 3))
 
@@ -97,5 +99,5 @@ def test_half_the_fixed_capacity_draws_a_whole_animal(scene):
     posed, size = scene[1], 96
     arguments = posed.pixels(size), posed.surface.faces, size, size
     whole = rasterize_torch(*arguments).face
-    assert torch.equal(rasterize_torch(*arguments, imaging.CANDIDATES_A_PIXEL * size**2 // 2).face, whole)
+    assert torch.equal(rasterize_torch(*arguments, matching.CANDIDATES_A_PIXEL * size**2 // 2).face, whole)
     assert not torch.equal(rasterize_torch(*arguments, 100).face, whole)

@@ -107,7 +107,7 @@ def test_a_box_picks_one_of_two_animals_and_a_mask_is_used_as_it_is(photos, tmp_
     Image.fromarray(square).save(photos / "masks" / "02.png")
 
     hinted = load_ensemble(photos, boxes=tmp_path / "boxes.json", masks=photos / "masks")
-    seen, _ = observe(hinted.photos, load_settings("fast", ["features.grid=20"]))
+    seen, _ = observe(hinted.photos, load_settings("fast", ["features.grid=20"]).perception)
     crops = dict(zip(seen.ids, seen.crops))
     assert sorted(seen.ids) == ["00", "01", "02", "03", "left", "right"]
     assert crops["left"].left + crops["left"].side / 2 < 560 < crops["right"].left + crops["right"].side / 2

@@ -10,7 +10,7 @@ import artic3d
 from artic3d.config import load_settings
 from artic3d.fitting.loop import optimise
 from artic3d.fitting.review import reviewed
-from artic3d.fitting.targets import Targets
+from artic3d.fitting.targets import Evidence, Targets
 from artic3d.inputs.folders import find_photos
 from artic3d.perception.observe import observe
 
@@ -25,7 +25,7 @@ def test_a_cover_is_unknown_and_what_it_cuts_off_is_kept(run, ensemble, tmp_path
         corners = left + 0.15 * width, top + 0.42 * height, left + 0.65 * width, top + 0.72 * height
         image.paste(blue, tuple(map(int, corners)))
         image.save(tmp_path / f"{n}.png")
-    seen, _ = observe(find_photos(tmp_path), load_settings("fast", SHARP), run.observations.learned)
+    seen, _ = observe(find_photos(tmp_path), load_settings("fast", SHARP).perception, run.observations.learned)
     covers = (seen.images.int() - torch.tensor(blue)).abs().sum(3) < 10
     unknown = [known[cover].float().mean() < 0.2 for known, cover in zip(seen.known, covers)]
     assert sum(unknown) >= 5 and sum(crop.side > heights[id] for id, crop in zip(seen.ids, seen.crops)) >= 7
@@ -36,7 +36,7 @@ def test_the_fit_gives_back_a_cover_that_hides_nothing(run):
     row, column = seen.masks[0].nonzero().median(0).values
     known[0, row - 15 : row + 15, column - 15 : column + 15] = known[0, 12:30, 12:30] = False
     seen = replace(seen, known=known, masks=seen.masks & known)
-    after = reviewed(seen, Targets.of(seen, CPU), run.fit())
+    after = reviewed(Evidence(seen, CPU), run.fit()).seen.known
     assert seen.hiding(0)[20, 20] and after[0, 20, 20] and not after[0, row, column]
 
 
@@ -48,7 +48,7 @@ def test_a_strange_photo_is_fitted_but_leaves_the_shared_model_alone(run):
 
     def bones(observations, strange):
         targets = Targets.of(replace(observations, strange=torch.arange(8) < 2 * strange), CPU)
-        fit, _ = optimise(run.fit(), targets, replace(settings.schedule.shared, steps=12), settings.weights)
+        fit, _ = optimise(run.fit(), targets, replace(settings.phases.shared, steps=12))
         return fit.model.shape().ends, fit.poses.joints[0]
 
     odd = replace(seen, **upside_down)
