@@ -17,9 +17,8 @@ from artic3d.discovery.medial import medial_tree
 from artic3d.fitting.targets import Targets
 from artic3d.inputs.folders import find_photos
 from artic3d.model.shape import Shape
-from artic3d.model.skeleton import parse_skeleton, read_skeleton
+from artic3d.model.skeleton import parse_skeleton
 from artic3d.perception.observe import observe
-from artic3d.synthetic.creature import Breed, skeleton_of
 
 
 def drawn(strokes, head, feet):
@@ -101,39 +100,6 @@ def test_real_roles(name, legs, has):
     skeleton = fit.model.skeleton
     assert len(skeleton.legs) == legs and stands_head_forward(skeleton)
     assert any(bone.role == "other" and (bone.name == has or (has == "other" and bone.side)) for bone in skeleton.bones)
-
-
-def test_a_file_as_editors_save_it_reads_the_same(tmp_path):
-    skeleton = skeleton_of(Breed())
-    data = json.loads(skeleton.to_json())
-    data["bones"][3] |= {"parent": data["bones"][3]["parent"].upper(), "role": "Head"}
-    (tmp_path / "s.json").write_text(json.dumps(data, indent=2), "utf-8-sig", newline="\r\n")
-    assert read_skeleton(tmp_path / "s.json") == skeleton
-    data["bones"].reverse()
-    assert set(parse_skeleton(data).bones) == set(skeleton.bones)
-
-
-@pytest.mark.parametrize(
-    ("bone", "change", "cause"),
-    [
-        (2, {"parent": "neck_3"}, "cycle"),
-        (2, {"parent": "wing"}, "neck_1: its parent wing does not exist"),
-        (2, {"parent": None}, "only one bone"),
-        (2, {"start": [0, 1, 1], "end": [0, 1, 1]}, "neck_1: it has no length"),
-        (2, {"radii": [0.1, 0]}, "radii"),
-        (2, {"end": [0.2, 1, 1]}, "x must be 0"),
-        (2, {"end": [0, "up", 1]}, "3 numbers"),
-        (2, {"role": "wing"}, "role"),
-        (2, {"name": "spine_1"}, "two bones"),
-        (2, {"colour": "red"}, "bone 3"),
-    ],
-)
-def test_a_bad_file_names_the_bone_and_the_cause(bone, change, cause, tmp_path):
-    data = json.loads(skeleton_of(Breed()).to_json())
-    data["bones"][bone] |= change
-    (tmp_path / "s.json").write_text(json.dumps(data))
-    with pytest.raises(Artic3dError, match=rf"s\.json: .*{cause}"):
-        read_skeleton(tmp_path / "s.json")
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -2,45 +2,14 @@ from dataclasses import replace
 
 import pytest
 import torch
-from scipy.spatial.transform import Rotation
+from known_animals import close
 
 from artic3d.config import load_settings
 from artic3d.fitting import matching
 from artic3d.fitting.losses.image import IMAGE_LOSSES, image_terms_numba, image_terms_torch
 from artic3d.fitting.objective import Objective
 from artic3d.fitting.targets import Targets
-from artic3d.geometry.camera import Camera
-from artic3d.geometry.rotations import from_angles, from_vectors
-from artic3d.model.chains import chains_numba, chains_torch
-from artic3d.render.portrait import RELIEF, portrait
-from artic3d.render.raster import Raster
-from artic3d.render.shading import over, shrink, textured
 from artic3d.render.zbuffer import rasterize_torch
-
-
-def close(a, b, share=1e-3):
-    return (a - b).norm() <= share * b.norm() and b.norm() > 0
-
-
-def test_rotations_agree_with_scipy_and_have_a_gradient_at_no_turn():
-    vectors = torch.randn(9, 3, generator=torch.Generator().manual_seed(0))
-    assert close(from_vectors(vectors), torch.tensor(Rotation.from_rotvec(vectors.numpy()).as_matrix()), 1e-5)
-    assert close(
-        from_angles(vectors, (1, 0, 2)), torch.tensor(Rotation.from_euler("yxz", vectors.numpy()).as_matrix()), 1e-5
-    )
-    assert torch.autograd.functional.jacobian(from_vectors, torch.zeros(3))[1, 0].tolist() == [0, 0, 1]
-
-
-@pytest.mark.parametrize("shapes", [1, 5])
-@pytest.mark.parametrize("size", [0.0, 1.5])
-def test_the_two_forward_kinematics_agree(shapes, size, giraffe):
-    bones = len(giraffe.skeleton)
-    inputs = size * torch.randn(5, bones, 3), torch.randn(shapes, bones, 3), from_vectors(torch.randn(5, 3))
-    inputs, pull = [value.requires_grad_() for value in inputs], torch.randn(5, bones, 3, 4)
-    fast, plain = (form(*inputs, giraffe.skeleton.parents) for form in (chains_numba, chains_torch))
-    assert torch.allclose(fast, plain, atol=1e-4)
-    for ours, theirs in zip(*(torch.autograd.grad(result, inputs, pull) for result in (fast, plain))):
-        assert torch.allclose(ours, theirs, atol=2e-3)
 
 
 @pytest.fixture(scope="module")
@@ -83,16 +52,6 @@ def test_the_two_forms_of_sighting_and_matching_agree(scene):
     fast, plain = matching.cheapest_numba(*arguments), matching.cheapest_torch(*arguments)
     assert close(fast[0], plain[0]) and close(fast[2], plain[2])
     assert all((fast[n] == plain[n]).float().mean() > 0.97 for n in (1, 3))
-
-
-def test_the_two_forms_of_a_textured_picture_agree(giraffe):
-    noise = torch.Generator().manual_seed(0)
-    texture, background = torch.randint(256, (32, 32, 3), generator=noise), torch.rand(60, 80, 3, generator=noise)
-    pixels = Camera.framing(giraffe.vertices, 1.0, 0.2, (80, 60), 1.3).pixels(giraffe.vertices)
-    raster = Raster.of(2 * pixels[None], giraffe.surface.faces, 120, 160)
-    plain = over(shrink(textured(raster, giraffe.surface.uvs, texture / 255, RELIEF), 2)[0], background)
-    fast = portrait(pixels, giraffe.surface.faces, giraffe.surface.uvs, texture.to(torch.uint8), background)
-    assert torch.allclose(fast, plain, atol=1e-3) and (fast != background).float().mean() > 0.05
 
 
 def test_half_the_fixed_capacity_draws_a_whole_animal(scene):

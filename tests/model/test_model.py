@@ -2,34 +2,13 @@ import numpy as np
 import pytest
 import torch
 import trimesh
+from known_animals import FLIP, disturbed
 
-from artic3d.geometry.blend import Blend
-from artic3d.geometry.camera import look
 from artic3d.geometry.rotations import from_vectors
 from artic3d.model.bacon import SHARED_LAYERS, PartMLPs
-from artic3d.model.shape import Shape
+from artic3d.model.chains import chains_numba, chains_torch
 from artic3d.model.skinning import posed_from_rest, skin
 from artic3d.model.surface import rigid_parts
-from artic3d.skin.fuse import fuse
-from artic3d.synthetic.creature import Breed, build, skeleton_of
-
-FLIP = torch.tensor([-1.0, 1, 1])
-
-
-def disturbed(amount, breed=None):
-    generator = torch.Generator().manual_seed(1)
-    shape = Shape(skeleton_of(breed or Breed()), 2, 2, generator).requires_grad_(False)
-    for parameter in shape.parameters():
-        parameter += amount * torch.randn(parameter.shape, generator=generator)
-    return shape
-
-
-def test_azimuth_and_elevation():
-    assert (look(torch.tensor([np.pi / 2, 0, 0])) @ torch.tensor([0, 0, 1.0])).tolist() == pytest.approx(
-        [1, 0, 0], abs=1e-6
-    )
-    up = look(torch.tensor([0, 0.5, 0])) @ torch.tensor([0, 1.0, 0])
-    assert up[1] < 0 and up[2] < 0
 
 
 def test_kinematics_equal_a_plain_walk_down_the_tree(giraffe):
@@ -66,13 +45,6 @@ def test_early_layers_hold_only_low_frequencies_and_photos_share_them():
     assert share_above(limit) > 1e-4
 
 
-def test_blend_has_the_gradient_of_its_matrix():
-    blend = Blend(torch.tensor([2, 0, 0, 2]), torch.tensor([1, 3, 1, 0]), torch.tensor([1.0, 2, 3, 4]).double(), 3)
-    values = torch.arange(10.0).view(5, 2).double().requires_grad_()
-    assert blend(values)[:, 0].tolist() == [18, 0, 2]
-    assert torch.autograd.gradcheck(blend, values)
-
-
 def test_rigid_parts_are_closed_outward_and_symmetric():
     shape = disturbed(0.03)
     surface = rigid_parts(shape.skeleton, 1, 2)
@@ -82,30 +54,13 @@ def test_rigid_parts_are_closed_outward_and_symmetric():
         assert len(parts) == len(shape.skeleton) and all(part.is_volume for part in parts)
 
 
-@pytest.mark.parametrize("triangles", [4700, 5000])
-def test_a_coarse_skin_keeps_the_length_of_thin_legs(triangles):
-    rig = build(Breed(), triangles)
-    assert all(rig.vertices[rig.foot(leg), 1].min() < rig.ends[leg[-1], 1] + 0.02 for leg in rig.skeleton.legs)
-
-
-@pytest.mark.parametrize("breed", [Breed(), Breed(legs=0.45, neck=0.25, girth=1.4)])
-def test_the_skin_is_one_even_symmetric_sphere_that_keeps_every_limb(breed):
-    shape = disturbed(0.04, breed)
-    surface, rest = fuse(shape, 6000), shape()
-    vertices = surface.vertices(rest)[0].T
-    mesh = trimesh.Trimesh(vertices, surface.faces, process=False)
-    assert mesh.is_volume and mesh.body_count == 1 and mesh.euler_number == 2
-    assert len(mesh.faces) == pytest.approx(6000, rel=0.15)
-    assert np.degrees(np.quantile(mesh.face_angles.min(1), 0.01)) > 25
-    assert torch.cdist(rest.ends[0], vertices).amin(1).sub(rest.radii[0, :, 1]).max() < 0.13
-
-    table = surface.weight_table
-    assert torch.allclose(table.sum(0), torch.ones(()), atol=1e-5)
-    assert torch.allclose(table[shape.skeleton.twins][:, surface.mirror], table, atol=1e-3)
-    for name in ("ear.L", "horn.R", "tail_3", "front_leg_4.L"):
-        assert table[shape.skeleton.index[name]].max() > 0.5
-    left_feet = table[[leg[-1] for leg in shape.skeleton.legs if shape.skeleton.bones[leg[0]].side > 0]].sum(0)
-    assert (vertices[left_feet > 0.01, 0] > 0).all()
-    own = surface.vertices(shape(torch.arange(2), detail=True)).mT
-    assert torch.allclose(own[:, surface.mirror] * FLIP, own, atol=1e-3)
-    assert surface.uvs.min() >= 0 and surface.uvs.max() <= 1
+@pytest.mark.parametrize("shapes", [1, 5])
+@pytest.mark.parametrize("size", [0.0, 1.5])
+def test_the_two_forward_kinematics_agree(shapes, size, giraffe):
+    bones = len(giraffe.skeleton)
+    inputs = size * torch.randn(5, bones, 3), torch.randn(shapes, bones, 3), from_vectors(torch.randn(5, 3))
+    inputs, pull = [value.requires_grad_() for value in inputs], torch.randn(5, bones, 3, 4)
+    fast, plain = (form(*inputs, giraffe.skeleton.parents) for form in (chains_numba, chains_torch))
+    assert torch.allclose(fast, plain, atol=1e-4)
+    for ours, theirs in zip(*(torch.autograd.grad(result, inputs, pull) for result in (fast, plain))):
+        assert torch.allclose(ours, theirs, atol=2e-3)

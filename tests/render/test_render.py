@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 import torch
 
+from artic3d.geometry.camera import Camera
 from artic3d.geometry.sphere import sphere
 from artic3d.render import zbuffer
+from artic3d.render.portrait import RELIEF, portrait
 from artic3d.render.raster import Raster
-from artic3d.render.shading import shrink, textured
+from artic3d.render.shading import over, shrink, textured
 from artic3d.render.zbuffer import rasterize_numba, rasterize_torch
 
 FORMS = pytest.mark.parametrize("rasterize", [rasterize_numba, rasterize_torch])
@@ -87,3 +89,13 @@ def test_visibility():
     raster = Raster.of(*two_balls(3), 96)
     points = torch.tensor([[[63.7, 41.2, -30], [63.7, 41.2, 12], [30, 50, 11.2], [30, 50, 29], [-3, 5, 0]]])
     assert raster.visible(points)[0].tolist() == [True, False, True, False, False]
+
+
+def test_the_two_forms_of_a_textured_picture_agree(giraffe):
+    noise = torch.Generator().manual_seed(0)
+    texture, background = torch.randint(256, (32, 32, 3), generator=noise), torch.rand(60, 80, 3, generator=noise)
+    pixels = Camera.framing(giraffe.vertices, 1.0, 0.2, (80, 60), 1.3).pixels(giraffe.vertices)
+    raster = Raster.of(2 * pixels[None], giraffe.surface.faces, 120, 160)
+    plain = over(shrink(textured(raster, giraffe.surface.uvs, texture / 255, RELIEF), 2)[0], background)
+    fast = portrait(pixels, giraffe.surface.faces, giraffe.surface.uvs, texture.to(torch.uint8), background)
+    assert torch.allclose(fast, plain, atol=1e-3) and (fast != background).float().mean() > 0.05
