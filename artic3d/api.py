@@ -46,11 +46,14 @@ def fit(
     overwrite: bool = False,
 ) -> Run:
     """Reconstruct an animal for each photo of a folder, or of an ensemble's YAML. `settings` are `key=value` words."""
-    resolved = load_settings(config, settings)
-    ensemble = load_ensemble(Path(photos), name=name, boxes=boxes, masks=masks, skeleton=skeleton, reference=reference)
+    resolved, source = load_settings(config, settings), Path(photos)
+    folder = Path(out or Path("outputs", file_stem(name or title_of(source, describe(source)))))
+    ensemble = load_ensemble(
+        source, folder, name=name, boxes=boxes, masks=masks, skeleton=skeleton, reference=reference
+    )
     from artic3d.workflows.fit import fit_ensemble
 
-    return fit_ensemble(ensemble, resolved, Path(out or Path("outputs", file_stem(ensemble.title))), overwrite)
+    return fit_ensemble(ensemble, resolved, folder, overwrite)
 
 
 @teamwork

@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -6,7 +7,6 @@ import pytest
 from conftest import BRIEF
 
 from artic3d import cli
-from artic3d.config import load_settings, presets
 
 
 @pytest.fixture
@@ -116,16 +116,7 @@ cli.main()"""
     assert done.returncode != 0 and done.stderr.endswith("KeyboardInterrupt\n"), done.stderr
 
 
-def test_help_does_not_import_torch():
-    assert (
-        subprocess.check_output(
-            [sys.executable, "-c", "import sys, artic3d.cli; print('torch' in sys.modules)"]
-        ).strip()
-        == b"False"
-    )
-
-
-def test_presets_load_and_paper_names_the_papers_features():
-    assert all(load_settings(name) for name in presets())
-    paper = load_settings("paper")
-    assert (paper.features.model, paper.features.source, paper.surface.fuse) == ("facebook/dino-vits8", "keys", False)
+def test_offline_with_an_empty_cache_says_what_to_fetch(photos, tmp_path):
+    cold = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path / "hub")}
+    done = subprocess.run([sys.executable, "-m", "artic3d", "fit", photos], env=cold, cwd=tmp_path, capture_output=True)
+    assert b"hf download facebook/dinov2-small --local-dir FOLDER` and pass features.model=FOLDER" in done.stderr

@@ -103,15 +103,14 @@ def title_of(source: Path, entries: dict[str, Any]) -> str:
     )
 
 
-def load_ensemble(source: Path, **options: Any) -> Ensemble:
-    """Options that are not None take the place of the YAML's keys."""
+def load_ensemble(source: Path, out: Path | None = None, **options: Any) -> Ensemble:
+    """Options that are not None take the place of the YAML's keys. `out` is its run, which may lie among the photos."""
     entries = describe(source) | {key: value for key, value in options.items() if value is not None}
     home, masks = entries["photos"], Path(entries["masks"]) if "masks" in entries else None
     paths, others = find_images(home, without=masks)
-    hints = [
-        Path(path).resolve() for path in [source, *as_paths(entries.get("boxes", [])), *entries.get("annotations", [])]
-    ]
-    others = {} if "only" in entries else {n: what for n, what in others.items() if (home / n).resolve() not in hints}
+    files = [path for key in (*FILE_LISTS, "skeleton") for path in as_paths(entries.get(key, []))]
+    known = {path.resolve() for path in (source, out or source, *files)}
+    others = {} if "only" in entries else {n: what for n, what in others.items() if (home / n).resolve() not in known}
     if others:
         log.warning("passed over: %s", described(others))
     paths = _only(paths, entries["only"], source) if "only" in entries else paths

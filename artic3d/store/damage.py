@@ -1,6 +1,5 @@
 """Telling damage from a user's edit, and setting damaged files aside so that a fit can rebuild them."""
 
-import json
 import math
 import re
 import shutil
@@ -10,10 +9,10 @@ from itertools import count
 from pathlib import Path
 
 from artic3d.runtime.errors import Artic3dError
-from artic3d.runtime.files import digest, file_digest, write
+from artic3d.runtime.files import file_digest, write
 from artic3d.runtime.progress import listed, log
 from artic3d.store import layout
-from artic3d.store.manifest import Damaged, Manifest, read_manifest
+from artic3d.store.manifest import Damaged, Manifest, read_manifest, restored_from
 
 ENDINGS = {".jpg": b"\xff\xd9", ".png": b"IEND\xaeB`\x82"}
 WHOLE_TEXT = rb"(\]\s*\}(?<!\d\]\})|</html>)\s*$"  # the end of the list of bones, or of the page
@@ -80,13 +79,9 @@ def restore_manifest(home: Path) -> None:
             return
         if read_manifest(path).photos or not layout.holds_animals(home):
             return
-    try:
-        spare = read_manifest(home / layout.SPARE)
-    except Artic3dError:
+    if restored := restored_from(home / layout.SPARE):
+        names = [layout.MANIFEST]
+    else:
         names = [*layout.TOP_FILES, *layout.FOLDERS, *(model.name for model in home.glob("*.glb"))]
-        set_aside(home, [name for name in names if (home / name).exists()])
-        write(path, Manifest.new().to_json())
-        return
-    content = (home / layout.SPARE).read_bytes()
-    set_aside(home, [layout.MANIFEST] * path.exists())
-    write(path, json.dumps(json.loads(content) | {"files": spare.files | {layout.SPARE: digest(content)}}, indent=1))
+    set_aside(home, [name for name in names if (home / name).exists()])
+    write(path, restored or Manifest.new().to_json())

@@ -1,6 +1,7 @@
 """run.json: what a run holds, and how it came about."""
 
 import json
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -108,7 +109,22 @@ class Manifest(Struct):
 def spare_of(fields: dict[str, Any]) -> bytes:
     """From the JSON as it stands, so that it is the same for a release whose manifest has more fields."""
     files = {name: value for name, value in fields["files"].items() if name != layout.SPARE}
-    return json.dumps(fields | {"seconds": {}, "files": files}, sort_keys=True).encode()
+    bare = fields | {"seconds": {}, "files": files, "checksum": None}
+    checksum = digest(json.dumps(bare, sort_keys=True).encode())
+    return json.dumps(bare | {"checksum": checksum}, sort_keys=True).encode()
+
+
+def restored_from(spare: Path) -> str | None:
+    """The manifest that this is the spare of, if it is whole."""
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        fields = json.loads(content := spare.read_bytes())
+        if spare_of(fields) == content:
+            return json.dumps(fields | {"files": fields["files"] | {layout.SPARE: digest(content)}}, indent=1)
+    return None
+
+
+def _matches_spare(fields: dict[str, Any]) -> bool:
+    return layout.SPARE in fields.get("files", ()) and fields["files"][layout.SPARE] == digest(spare_of(fields))
 
 
 def read_manifest(path: Path) -> Manifest:
@@ -125,15 +141,16 @@ def read_manifest(path: Path) -> Manifest:
 
 
 def parse_manifest(fields: Any, path: Path) -> Manifest:
-    if fields["format"] > FORMAT:
+    if fields["format"] > FORMAT and not _matches_spare(fields | {"format": FORMAT}):
         raise Artic3dError(
             f"{path.parent} has run format {fields['format']}, and this artic3d reads up to {FORMAT}; upgrade it"
         )
     manifest = msgspec.convert(fields, Manifest)
+    has_spare = manifest.sizes or layout.SPARE in manifest.files  # the first runs of format 1 have neither
+    if (has_spare and not _matches_spare(fields)) or (manifest.photos and not manifest.files):
+        raise ValueError("it is not what the fit wrote")
     names = [*manifest.files, *(photo.id for photo in manifest.photos)]
     names += [name for record in manifest.stages.values() for name in record.files]
     if outside := [name for name in names if not layout.is_inside(name)]:
         raise Artic3dError(f"{path} names {outside[0]}, which is outside the run")
-    if layout.SPARE in manifest.files and manifest.files[layout.SPARE] != digest(spare_of(fields)):
-        raise ValueError("it is not what the fit wrote")
     return manifest

@@ -8,6 +8,8 @@ import trimesh
 from PIL import Image
 
 import artic3d
+from artic3d import Artic3dError
+from artic3d.animation import encoding
 from artic3d.animation.clip import FPS
 from artic3d.animation.keys import read_key_poses
 from artic3d.animation.motions import MOTIONS, Performer
@@ -109,3 +111,11 @@ def test_videos(run, tmp_path):
         image.seek(10)
         assert image.n_frames == 36 and np.abs(np.array(image.convert("RGB")) - first).max() > 80
     assert (first[..., 0] > first[..., 2] + 30).mean() > 0.03
+
+
+def test_a_video_that_cannot_be_encoded_leaves_the_last_one(brief_run, tmp_path, monkeypatch):
+    before = artic3d.animate(brief_run, None, "photo", tmp_path / "a.mp4", settings=["video.size=64"]).read_bytes()
+    monkeypatch.setitem(encoding.OPTIONS, ".mp4", ["-vcodec", "none"])
+    with pytest.raises(Artic3dError, match=r"a\.mp4 could not be encoded"):
+        artic3d.animate(brief_run, None, "walk", tmp_path / "a.mp4", settings=["video.size=64"])
+    assert (tmp_path / "a.mp4").read_bytes() == before

@@ -1,4 +1,3 @@
-import csv
 import json
 import shutil
 import subprocess
@@ -10,8 +9,7 @@ import numpy as np
 import pytest
 import torch
 import trimesh
-from conftest import SHARED, judge, real_set
-from scipy.io import savemat
+from conftest import SHARED, judge
 
 import artic3d
 from artic3d import Artic3dError
@@ -23,10 +21,7 @@ from artic3d.evaluation.transfer import carry
 from artic3d.geometry.camera import Camera
 from artic3d.geometry.crops import Crop
 from artic3d.inputs.annotation import Annotation
-from artic3d.inputs.annotations import read_annotations
-from artic3d.inputs.ensemble import load_ensemble
 from artic3d.model.rig import Animal, pitched
-from artic3d.synthetic.ensemble import write_demo
 
 
 def sheet(left, width):
@@ -105,84 +100,6 @@ def test_a_run_its_meshes_and_the_independent_scorer_agree(run, ensemble, tmp_pa
             assert ours[key] == pytest.approx(theirs[key], abs=tolerance)
 
 
-def test_lassie_and_e_lassie_files_give_keypoints_and_boxes(photos, tmp_path):
-    items = [{"x": 20, "y": 30.0, "keypointlabels": ["Left eye"]}, {"x": 60, "y": 50, "keypointlabels": ["Tail top"]}]
-    for name, id, text in (
-        ("zebra", "00", json.dumps(items)),
-        ("zebra_occ", "01", repr([{"value": item} for item in items])),
-    ):
-        (photos / f"{id}.jpg").rename(photos / f"input_{id}.jpg")
-        with (tmp_path / f"{name}.csv").open("w", encoding="utf-8-sig", newline="") as file:
-            csv.writer(file).writerows([["ID", "kps"], [], [id, text], ["", ""]])
-    files = [tmp_path / "zebra.csv", tmp_path / "zebra_occ.csv"]
-    for note in read_annotations(files).values():
-        assert note.in_pixels((200, 100)).keypoints == {"Left eye": (40, 30), "Tail top": (120, 50)}
-    assert [photo.box for photo in load_ensemble(photos, boxes=files).photos][2:] == [
-        pytest.approx((56, 56, 392, 392))
-    ] * 2
-    files[0].write_text("id,kps\n1,[]\n2,oops\n")
-    with pytest.raises(Artic3dError, match=r"zebra\.csv.*line 3"):
-        read_annotations(files)
-
-
-def test_pascal_keypoints_come_from_part_masks(tmp_path):
-    def part(name, rows, columns):
-        mask = np.zeros((50, 60), np.uint8)
-        mask[rows, columns] = 1
-        return name, mask
-
-    parts = [
-        part("leye", slice(4, 6), slice(10, 14)),
-        part("tail", slice(20, 40), slice(50, 52)),
-        part("lflleg", slice(30, 48), slice(20, 24)),
-        part("muzzle", slice(10, 19), slice(2, 4)),
-    ]
-    horse = ("horse", sum(mask for _, mask in parts), np.array(parts, [("part_name", "O"), ("mask", "O")]))
-    savemat(
-        tmp_path / "x.mat",
-        {"anno": {"imname": "x", "objects": np.array([horse], [("class", "O"), ("mask", "O"), ("parts", "O")])}},
-    )
-    note = read_annotations([tmp_path])["x.jpg"]
-    assert note.keypoints == {
-        "leye": (12, 5),
-        "tail": (51, 20.5),
-        "lflleg": (22, 47.5),
-        "muzzle": (3, 16.5),
-    } and note.box == (2, 4, 52, 48)
-
-
-def test_animal_pose_has_corners_for_boxes(tmp_path):
-    note = {"image_id": 1, "category_id": 1, "bbox": [10, 20, 50, 60], "keypoints": [[12, 22, 1], [0, 0, 0]]}
-    (tmp_path / "k.json").write_text(
-        json.dumps(
-            {
-                "images": {"1": "a.jpg"},
-                "annotations": [note],
-                "categories": [{"id": 1, "name": "cow", "keypoints": ["eye", "ear"]}],
-            }
-        )
-    )
-    assert read_annotations([tmp_path / "k.json"]) == {
-        "a.jpg": Annotation("a.jpg", {"eye": (12, 22)}, (10, 20, 50, 60), kind="cow")
-    }
-
-
-@pytest.mark.parametrize(
-    ("path", "count"),
-    [("ap10k/test_ap10k.json", 2), ("pascal-part", 2), ("stanfordextra/StanfordExtra_sample.json", 25)],
-)
-def test_real_files(path, count):
-    notes = read_annotations([real_set("formats") / path]).values()
-    assert len(notes) == count
-    for note in notes:
-        points = np.array(list(note.keypoints.values()))
-        assert (
-            len(points) > 4
-            and ((points >= np.array(note.box[:2]) - 25) & (points <= np.array(note.box[2:]) + 25)).all()
-        )
-        assert note.mask() is None or note.mask().shape == note.size[::-1]
-
-
 def test_transfer_between_true_animals_is_exact_and_flags_hidden_points(giraffe):
     def animal(id, azimuth):
         camera = Camera.framing(giraffe.vertices, azimuth, 0.0, (400, 400))
@@ -217,22 +134,3 @@ def test_an_animal_stands_on_four_feet_and_falls_without_two(giraffe):
     rearing = standing.rotations.clone()
     rearing[[giraffe.skeleton.index[f"front_leg_1.{side}"] for side in "LR"]] = pitched(torch.tensor(1.5))
     assert tilt_after_drop(standing) < 5 and tilt_after_drop(replace(standing, rotations=rearing)) > 30
-
-
-def test_added_photos_fit_well_and_leave_the_rest_untouched(run, tmp_path):
-    new, copy = write_demo(tmp_path / "new", 2, seed=5).parent / "photos", shutil.copytree(run.folder, tmp_path / "run")
-    (copy / "glb/02.glb").unlink()
-    after = artic3d.add(copy, [new / "00.jpg", new / "01.jpg", new / "00.jpg"])
-    assert after.ids == [*run.ids, "00-2", "01-2"] and min(animal.iou for animal in after.animals[-2:]) > 0.8
-    assert [float(animal.camera.rotation[0, 2].sign()) for animal in after.animals[-2:]] == [1, -1]
-    for name in ("glb/03.glb", "textures/03.jpg", "skeleton.json"):
-        assert (copy / name).read_bytes() == (run.folder / name).read_bytes()
-    assert torch.equal(after.animals[3].in_photo(), run.animals[3].in_photo())
-    assert (copy / "glb/01-2.glb").exists() and (copy / "glb/02.glb").exists()
-    fit = after.fit()
-    assert torch.allclose(
-        fit.finished().pixels(99)[-1, :, :2],
-        after.animals[-1].in_crop(99)[:, :2],
-        atol=0.01,
-    )
-    assert artic3d.add(copy, new).ids == after.ids

@@ -13,9 +13,10 @@ from PIL import Image
 from scipy.spatial import KDTree
 
 import artic3d
+from artic3d import Artic3dError
 from artic3d.render.raster import Raster
 
-VALIDATOR = Path(__file__).parent / "validator"
+VALIDATOR = Path(__file__).parents[1] / "validator"
 
 
 @pytest.fixture(scope="module")
@@ -76,3 +77,22 @@ def test_a_triangle_budget_keeps_the_shape_and_the_coat(run, light):
         KDTree(Glb(run.folder / "glb" / "00.glb").skinned("photo")).query(Glb(light[0]).skinned("photo"))[0].max()
         < 0.05
     )
+
+
+@pytest.mark.parametrize(
+    "name", ["01.glb", "01.obj", "01.mtl", "01.texture.jpg", "01.camera.json", "01.npz", "a.mp4", "a.gif"]
+)
+def test_an_export_replaces_only_an_untouched_export(name, brief_run, tmp_path):
+    path, format = tmp_path / name, name[-3:] if name[-3:] in ("glb", "npz") else "obj"
+
+    def export():
+        if name.startswith("a."):
+            return artic3d.animate(brief_run, "01", "photo", path, settings=["video.size=64"])
+        return artic3d.export(brief_run, tmp_path, format, photos=["01"])
+
+    assert export() == export()
+    for content in (path.read_bytes() + b"\n", b"mine"):
+        path.write_bytes(content)
+        with pytest.raises(Artic3dError, match="not written by artic3d"):
+            export()
+        assert path.read_bytes() == content

@@ -10,8 +10,10 @@ from PIL import Image
 from selenium.webdriver import ActionChains
 
 from artic3d.fitting import bake
-from artic3d.report.page import STAGES, put_report
+from artic3d.report.page import STAGES
 from artic3d.store.draft import Draft
+from artic3d.store.run import Run
+from artic3d.workflows.publishing import publish
 
 
 def test_the_report_works_from_disk_after_a_move(run, tmp_path):
@@ -58,8 +60,9 @@ def test_poor_fits_are_marked_with_the_reason(run, tmp_path):
     with Draft.of(shutil.copytree(run.folder, tmp_path / "run")) as draft:
         draft.inherit()
         animals = bake.animals(run.fit(), replace(seen, masks=masks), costs, costs)
-        draft.put_animals(run.species, animals, {photo["id"]: photo for photo in run.manifest["photos"]})
-        put_report(draft, ())
+        for record, animal in zip(draft.manifest.photos, animals, strict=True):
+            record.faults = animal.faults
+        publish(draft, Run(draft.snapshot()), [])
         page = draft.finish().report.read_text("utf-8")
     assert (
         animals[0].faults and animals[1].faults and page.count("Poor fit:") == sum(bool(a.faults) for a in animals) < 5

@@ -13,6 +13,8 @@ from pipelines import save, small_parts
 
 import artic3d
 
+HELPERS = Path(__file__).parents[1] / "helpers"
+
 
 def team(folder, *words, die_in=""):
     return processes_of("team_member.py", 2, folder, die_in, *words)
@@ -25,7 +27,7 @@ def processes_of(script, size, folder, *words):
     shared |= {"OMP_NUM_THREADS": str(torch.get_num_threads()), "OMP_WAIT_POLICY": "passive"}
     processes = [
         subprocess.Popen(
-            [sys.executable, Path(__file__).with_name(script), meeting, *words],
+            [sys.executable, HELPERS / script, meeting, *words],
             env=os.environ | shared | {"RANK": str(rank), "LOCAL_RANK": str(rank)},
             stderr=subprocess.PIPE,
             text=True,
@@ -73,4 +75,4 @@ def test_ensembles_and_guidance_are_shared_too(photos, tmp_path):
         tmp_path, "fit", photos, "--out", tmp_path / "run", "--name", "okapi", *BRIEF, *guided
     )
     assert codes == [0, 0] and {"Enhancing 1", "Refining 1"} <= set(shares[1]), messages
-    assert all("refinement" in photo for photo in artic3d.open_run(tmp_path / "run").manifest["photos"])
+    assert all(photo.refinement for photo in artic3d.open_run(tmp_path / "run").manifest.photos)
