@@ -15,7 +15,7 @@ from common import table
 import artic3d
 
 TESTS = Path(__file__).parents[1] / "tests"
-sys.path.insert(0, str(TESTS))
+sys.path.insert(0, str(TESTS / "helpers"))
 from glb_reader import Glb, photo_pose_error  # noqa: E402
 
 

@@ -11,10 +11,10 @@ import sys
 import time
 from collections import Counter
 
-import diffusers
 import torch
 import torch.nn.functional as F
 from common import cpu_name, table
+from stable_diffusion import networks
 
 import artic3d
 from artic3d.animation.motions import MOTIONS, Performer
@@ -23,6 +23,7 @@ from artic3d.config import load_settings
 from artic3d.guidance.prior import Passes
 from artic3d.guidance.refine import refine_animal
 from artic3d.guidance.tdass import fine_tune
+from artic3d.guidance.views import OwnView
 
 
 class Counting:
@@ -52,9 +53,7 @@ def seconds(call):
 
 @torch.no_grad()
 def pace():
-    unet = diffusers.UNet2DConditionModel(sample_size=64, cross_attention_dim=768).eval()
-    blocks = {"down_block_types": ["DownEncoderBlock2D"] * 4, "up_block_types": ["UpDecoderBlock2D"] * 4}
-    vae = diffusers.AutoencoderKL(**blocks, block_out_channels=(128, 256, 512, 512), layers_per_block=2).eval()
+    unet, vae, _ = networks().values()
     print(f"{unet.num_parameters():,} and {vae.num_parameters():,} parameters")
     return Passes(
         seconds(lambda: vae.encode(torch.randn(1, 3, 512, 512))),
@@ -69,9 +68,8 @@ stage = Stage(
     animal.rig, MOTIONS["rest_to_pose"](Performer.of(animal.rig, animal.rotations, run.animals)), settings.video
 )
 frames, guidance = len(stage), settings.guidance
-rest = seconds(
-    lambda: refine_animal(animal, texture, run.observations, 0, run.photo(0), refining, "", guidance.novel_view, 0)
-)
+view = OwnView(animal, run.observations, 0, run.photo(0))
+rest = seconds(lambda: refine_animal(animal, texture, view, refining, "", guidance.novel_view, 0))
 other = seconds(
     lambda: fine_tune(
         torch.stack(list(stage.frames(texture.colours))),

@@ -39,6 +39,8 @@ for row in options.rows:
             run = artic3d.fit(
                 file, Path("outputs", "table", row, species), config=options.config, settings=words + options.settings
             )
+            if len(run.manifest.guided) < [enhance, refine].count("always"):
+                raise SystemExit(f"guidance failed on {species}, so its figure would not be that of the row {row}")
             scores = artic3d.evaluate(run, file)
             ours, baseline[species] = scores["pck05"], scores["baselines"]["same_place"]["pck05"]
         cells.append(f"{ours} ({published[n]})" if n < len(published) else ours)

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import torch
 from common import table
-from truth import colour_errors, with_true_shape
+from truth import colour_errors, pictures, with_true_shape
 
 import artic3d
 from artic3d.render.shading import sample
@@ -44,7 +44,9 @@ for shape, animals in (
         "ours": [painter.paint(animal, painter.views[animal.id]).colours for animal in animals],
     }
     for name, textures in methods.items():
-        seen, unseen = np.mean([colour_errors(a, t, rig, s) for a, t, s in zip(animals, textures, truths)], 0)
+        seen, unseen = np.mean(
+            [colour_errors(*pictures(a, t, rig, s)) for a, t, s in zip(animals, textures, truths)], 0
+        )
         rows.append(
             [
                 shape,

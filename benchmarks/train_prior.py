@@ -2,7 +2,8 @@
 
     python benchmarks/train_prior.py FOLDER [MINUTES]
 
-It is an instrument for measuring guidance, and is no use on real animals. MINUTES is the whole budget.
+It is an instrument for measuring guidance, and is no use on real animals. MINUTES is the time spent training.
+A GPU takes larger batches, and gives a better model.
 """
 
 import math
@@ -17,9 +18,10 @@ from breeds import NAMES, random_breed
 
 from artic3d.geometry.camera import Camera
 from artic3d.guidance.dass import prompt
-from artic3d.guidance.refine import view_name
+from artic3d.guidance.views import view_name
 from artic3d.render.raster import Raster
 from artic3d.render.shading import over, shrink, textured
+from artic3d.runtime.devices import choose_device
 from artic3d.synthetic.creature import build, coat
 from artic3d.synthetic.scene import random_pose
 from artic3d.texture.atlas import Atlas
@@ -28,6 +30,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "helpers"))
 from pipelines import save, small_parts
 
 SIZE, BODIES, COATS, POSES, VIEWS = 96, 9, 12, 8, 24
+DEVICE = choose_device("auto")
+MORE = 1 if DEVICE.type == "cpu" else 16  # times the batch
 
 
 def renders(random):
@@ -83,7 +87,7 @@ def tune_decoder(vae, images, seconds):
     """Crops have other statistics than whole images, which shifts the colours that the decoder's norms give."""
 
     def reconstruction():
-        batch = on_backgrounds(images[torch.randint(len(images), (2,))])
+        batch = on_backgrounds(images[torch.randint(len(images), (2 * MORE,))])
         with torch.no_grad():
             latents = vae.encode(batch).latent_dist.mean
         return F.mse_loss(vae.decode(latents + 0.05 * torch.randn_like(latents)).sample, batch)
@@ -91,17 +95,18 @@ def tune_decoder(vae, images, seconds):
     train([*vae.decoder.parameters(), *vae.post_quant_conv.parameters()], reconstruction, seconds, 2e-3, "decoder")
 
 
-def main(folder, minutes=23):
+def main(folder, minutes=20):
     torch.manual_seed(0)
-    begin = time.perf_counter()
-    end = begin + 60 * float(minutes)
     images, prompts = renders(np.random.default_rng(0))
     parts = small_parts(SIZE, vae=(16, 24, 32), unet=(32, 64, 96), latent_channels=8, prediction_type="v_prediction")
     vae, unet, text, scheduler = (parts[name] for name in ("vae", "unet", "text_encoder", "scheduler"))
+    images, *_ = (value.to(DEVICE) for value in (images, vae, unet, text))
+    torch.set_default_device(DEVICE)
+    end = time.perf_counter() + 60 * float(minutes)
 
     def reconstruction():
         y, x = torch.randint(8, SIZE - 47, (2,)).tolist()
-        batch = on_backgrounds(images[torch.randint(len(images), (4,)), y : y + 40, x : x + 40])
+        batch = on_backgrounds(images[torch.randint(len(images), (4 * MORE,)), y : y + 40, x : x + 40])
         latents = vae.encode(batch).latent_dist.mean
         noisy = latents + 0.05 * torch.randn_like(latents)
         return F.mse_loss(vae.decode(noisy).sample, batch) + 1e-4 * latents.square().mean()
@@ -116,17 +121,14 @@ def main(folder, minutes=23):
     choices = torch.tensor([[0, *(texts.index(words) for words in pair * 2)] for pair in prompts])
 
     def denoising():
-        rows, times = torch.randint(len(latents), (12,)), torch.randint(50, 850, (12,))
-        noise, context = torch.randn_like(latents[rows]), text(tokens[choices[rows, torch.randint(5, (12,))]])[0]
+        rows, times = torch.randint(len(latents), (12 * MORE,)), torch.randint(50, 850, (12 * MORE,))
+        noise, context = torch.randn_like(latents[rows]), text(tokens[choices[rows, torch.randint(5, (12 * MORE,))]])[0]
         predicted = unet(scheduler.add_noise(latents[rows], noise, times), times, context).sample
         return F.mse_loss(predicted, scheduler.get_velocity(latents[rows], noise, times))
 
     train([*unet.parameters(), *text.parameters()], denoising, 0.9 * (end - time.perf_counter()), 2e-3, "denoiser")
     tune_decoder(vae, images, end - time.perf_counter() - 3)
     save(parts, folder)
-    print(
-        f"{len(images)} renders; {(time.perf_counter() - begin) / 60:.1f} minutes on {torch.get_num_threads()} threads"
-    )
 
 
 if __name__ == "__main__":

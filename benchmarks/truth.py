@@ -21,15 +21,19 @@ def picture(points, middle, surface, texture, turn, tilt, size, relief):
     return textured(Raster.of(moved[None], surface.faces, size), surface.uvs, texture, relief)[0]
 
 
-def colour_errors(animal, texture, rig, shot):
-    """RMS error in 8-bit levels, where both have a surface: in the photo's view, and in unseen ones."""
+def pictures(animal, texture, rig, shot):
+    """RGBA of the animal, and of the true one: in the photo's view, and then in the unseen ones."""
     true, size = shot.camera.with_depth(shot.vertices), len(shot.image)
-    errors = []
-    for turn, tilt in [(0, 0), *UNSEEN]:
-        ours = picture(animal.in_photo(), true.mean(0), animal.rig.surface, texture / 255, turn, tilt, size, 0)
-        theirs = picture(true, true.mean(0), rig.surface, shot.texture, turn, tilt, size, 0.8)
-        both = (ours[..., 3] * theirs[..., 3]) > 0
-        errors.append(255 * float((ours - theirs)[both, :3].square().mean().sqrt()))
+    sides = (animal.in_photo(), animal.rig.surface, texture / 255, 0), (true, rig.surface, shot.texture, 0.8)
+    return [
+        torch.stack([picture(points, true.mean(0), surface, coat, *view, size, relief) for view in [(0, 0), *UNSEEN]])
+        for points, surface, coat, relief in sides
+    ]
+
+
+def colour_errors(ours, theirs):
+    """RMS error in 8-bit levels, where both `pictures` have a surface: in the photo's view, and in unseen ones."""
+    errors = [255 * float((a - b)[a[..., 3] * b[..., 3] > 0, :3].square().mean().sqrt()) for a, b in zip(ours, theirs)]
     return errors[0], np.mean(errors[1:])
 
 

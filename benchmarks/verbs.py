@@ -26,11 +26,11 @@ import artic3d.workflows.add
 
 def annotations(run):
     images, notes = [], []
-    for n, (animal, record) in enumerate(zip(run.animals, run.manifest["photos"])):
+    for n, (animal, record) in enumerate(zip(run.animals, run.manifest.photos)):
         points = animal.in_photo()[:, :2]
         low, high = points.aminmax(dim=0)
         keypoints = [value for point in points[:: len(points) // 20][:20].tolist() for value in (*point, 2)]
-        images.append({"id": n, "file_name": record["file"]})
+        images.append({"id": n, "file_name": record.file})
         notes.append({"image_id": n, "bbox": [*low.tolist(), *(high - low).tolist()], "keypoints": keypoints})
     return json.dumps({"images": images, "annotations": notes})
 

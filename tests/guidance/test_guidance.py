@@ -1,68 +1,26 @@
-import json
-import logging
-import shutil
-import subprocess
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import diffusers
-import imageio_ffmpeg
-import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from conftest import BRIEF
-from PIL import Image
+from exact_prior import Exact
 from pipelines import save, small_parts
 
-import artic3d
-from artic3d import Artic3dError, guided, pipeline
 from artic3d.config import DassSettings, load_settings
 from artic3d.geometry.camera import Camera
+from artic3d.guidance.acceptance import Examiner
 from artic3d.guidance.dass import dass_targets, sds_gradient
-from artic3d.guidance.enhance import Canvas, complete, enhance
+from artic3d.guidance.enhance import Canvas, complete
 from artic3d.guidance.prior import LatentDiffusion
-from artic3d.guidance.refine import refine_animal, view_name
+from artic3d.guidance.refine import refine_animal
 from artic3d.guidance.tdass import fine_tune
-from artic3d.inputs.folders import find_photos
+from artic3d.guidance.views import OwnView, view_name
 from artic3d.render.flow import surface_flow
 from artic3d.render.raster import Raster
 from artic3d.render.shading import resized
 
 CPU = torch.device("cpu")
-SHORT = [
-    "guidance.novel_view.views=2",
-    "guidance.novel_view.steps=2",
-    "guidance.novel_view.refreshes=2",
-    "guidance.enhancement.dass.steps=2",
-]
-
-
-class Exact:
-    """The best possible denoiser for a known set of images, which are their own latents."""
-
-    device = CPU
-    alphas = diffusers.DDPMScheduler(beta_start=0.00085, beta_end=0.012, beta_schedule="scaled_linear").alphas_cumprod
-
-    def __init__(self, images, labels):
-        self.latents, self.labels, self.size = self.encode(images), labels, images.shape[1]
-
-    def encode(self, images):
-        return 2 * images.permute(0, 3, 1, 2) - 1
-
-    def decode(self, latents):
-        return latents.permute(0, 2, 3, 1) / 2 + 0.5
-
-    def noise(self, noisy, timestep, prompts, weight):
-        alpha = self.alphas[timestep]
-        logits = -torch.cdist(noisy.flatten(1), alpha.sqrt() * self.latents.flatten(1)).square() / (2 * (1 - alpha))
-        allowed = torch.tensor([[label in words for label in self.labels] for words in prompts])
-        plain, prompted = (
-            torch.einsum("nk,kchw->nchw", scores.softmax(1), self.latents)
-            for scores in (logits, logits - 1e9 * ~allowed)
-        )
-        return (noisy - alpha.sqrt() * (plain + weight * (prompted - plain))) / (1 - alpha).sqrt()
 
 
 def noise(*shape, seed=0):
@@ -77,11 +35,6 @@ def steps(count, time=0.5, weight=1.0, keep_detail=False):
 def tiny(tmp_path_factory):
     torch.manual_seed(0)
     return save(small_parts(), tmp_path_factory.mktemp("prior"))
-
-
-@pytest.fixture
-def copy(run, tmp_path):
-    return shutil.copytree(run.folder, tmp_path / "run")
 
 
 def test_dass_moves_an_image_to_the_known_one_that_the_prompt_or_the_image_points_to():
@@ -155,14 +108,6 @@ def test_enhancement_completes_the_animal_and_repaints_it_only_for_the_paper():
     assert (papers - whole)[mask].abs().mean() < 0.6 * (canvas.image - whole)[mask].abs().mean()
 
 
-def test_enhancement_leaves_unknown_what_it_does_not_paint(brief_run, photos, tiny):
-    seen, known = brief_run.observations, brief_run.observations.known.clone()
-    known[:, 30:100, 30:100] = seen.masks[:, 30:100, 30:100]
-    settings = load_settings(overrides=[*BRIEF, *SHORT, f"guidance.model={tiny}"])
-    after, _ = enhance(find_photos(photos), replace(seen, known=known), guided.load_prior("a", settings), "a", settings)
-    assert sum(after.hiding(n).float().mean() > 0.05 for n in range(len(after))) >= 3
-
-
 def test_views_are_named_by_where_the_head_points(giraffe):
     pose = giraffe.at_rest()[0]
 
@@ -180,16 +125,44 @@ def test_views_are_named_by_where_the_head_points(giraffe):
 def test_guidance_paints_unseen_texels_and_moves_the_shape_but_spares_what_the_photo_shows(run):
     texture, prior = run.texture(0), Exact(torch.zeros(1, 64, 64, 3), ["giraffe"])
     options = replace(load_settings().guidance.novel_view, views=4, refreshes=1, steps=10)
-    result = refine_animal(run.animals[0], texture, run.observations, 0, run.photo(0), prior, "giraffe", options, 0)
-    darker = texture.colours[..., 0].float() - result.colours[..., 0]
+    animal, view = run.animals[0], OwnView(run.animals[0], run.observations, 0, run.photo(0))
+    vertices, colours = refine_animal(animal, texture, view, prior, "giraffe", options, 0)
+    darker = texture.colours[..., 0].float() - colours[..., 0]
     assert darker[texture.confidence < 110].mean() > 10 > 1 > darker[texture.confidence > 252].abs().mean()
-    moved = result.vertices - run.animals[0].rig.vertices
+    moved = vertices - animal.rig.vertices
     assert moved.abs().max() > 1e-3
     assert torch.allclose(moved[run.species.surface.mirror] * torch.tensor([-1, 1, 1]), moved, atol=1e-5)
-    reckless = replace(options, trust=0, weight=1000, texture_rate=0.1)
-    assert not refine_animal(
-        run.animals[0], texture, run.observations, 0, run.photo(0), prior, "giraffe", reckless, 0
-    ).accepted
+
+
+def test_a_change_is_judged_from_the_sides_that_its_photo_does_not_show(run):
+    n = run.showpiece
+    animal, texture, view = run.animals[n], run.texture(n), OwnView(run.animals[n], run.observations, n, run.photo(n))
+    examiner, vertices = Examiner(run.animals, run.observations, load_settings("fast").perception), animal.rig.vertices
+    grey_elsewhere = torch.where(texture.confidence[..., None] < 200, 128, texture.colours)
+    whole, spoiled = (examiner(n, view, vertices, colours) for colours in (texture.colours, grey_elsewhere))
+    assert spoiled.iou == whole.iou
+    assert "looks less like the photos" in replace(spoiled, colour_error=whole.colour_error).objection(whole)
+    assert whole.objection(spoiled) is None
+    wide = examiner(n, view, vertices * torch.tensor([1.6, 1, 1]), texture.colours)
+    assert "the other photos" in replace(whole, other_iou=wide.other_iou).objection(whole)
+    assert "colours" in examiner(n, view, vertices, texture.colours // 2).objection(whole)
+
+
+def test_a_batch_that_does_not_fit_is_halved(tiny, monkeypatch):
+    prior = LatentDiffusion(load_settings(overrides=[f"guidance.model={tiny}", "guidance.batch=4"]).guidance, "cpu")
+    noisy, unet, room = torch.randn(4, 4, 16, 16), prior.unet, 2
+    wanted = prior.noise(noisy, 400, ["a"] * 4, 2.0)
+
+    def small_gpu(rows, *arguments):
+        if len(rows) > room:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return unet(rows, *arguments)
+
+    monkeypatch.setattr(prior, "unet", small_gpu)
+    assert torch.allclose(prior.noise(noisy, 400, ["a"] * 4, 2.0), wanted, atol=1e-4) and prior.rows == 2
+    room = 0
+    with pytest.raises(torch.OutOfMemoryError):
+        prior.noise(noisy, 400, ["a"] * 4, 2.0)
 
 
 def sliding(frame):
@@ -227,77 +200,6 @@ def test_tdass_flickers_less_than_dass_on_each_frame():
     assert flicker("rigid") < 1e-4 < flicker("tdass") < 0.4 * flicker("dass")
 
 
-def test_fit_enhances_and_refines_through_a_saved_pipeline(tiny, photos, tmp_path, caplog):
-    Image.open(photos / "02.jpg").crop((0, 0, 560, 400)).save(photos / "02.jpg", quality=95)
-    words = [*BRIEF, *SHORT, f"guidance.model={tiny}", "guidance.enhance=always", "guidance.refine=always"]
-    with caplog.at_level(logging.INFO, "artic3d"):
-        run = artic3d.fit(photos, tmp_path / "run", name="giraffe", settings=words)
-    assert "Input enhancement: about" in caplog.messages[0] and "Refinement: about" in caplog.messages[1]
-    assert all("refinement" in photo for photo in run.manifest["photos"])
-    seen = run.observations
-    for n, crop in enumerate(seen.crops):
-        shown = seen.masks[n] & ~seen.invented[n]
-        original = torch.tensor(crop.cut(Image.open(photos / f"{seen.ids[n]}.jpg"), len(shown)))
-        assert shown.float().mean() > 0.05 and (seen.images[n].float() - original)[shown].abs().mean() < 4
-    assert artic3d.fit(photos, run.folder, name="giraffe", settings=words).manifest["files"] == run.manifest["files"]
-
-
-def test_refine_keeps_the_unrefined_animal_and_the_report_shows_both(tiny, run, copy, tmp_path):
-    after = artic3d.refine(copy, ["00"], settings=[*SHORT, f"guidance.model={tiny}", "guidance.novel_view.weight=0.01"])
-    assert [after.is_refined(n) for n in range(2)] == [True, False] and "0-unrefined" in after.report.read_text()
-    meshes = [
-        np.load(artic3d.export(copy, tmp_path / str(flag), "npz", photos=["00"], unrefined=flag)[0])["vertices"]
-        for flag in (True, False)
-    ]
-    assert np.array_equal(meshes[0], run.animals[0].in_photo()) and not np.array_equal(*meshes)
-    assert (copy / "glb/01.glb").read_bytes() == (run.folder / "glb/01.glb").read_bytes()
-    assert (
-        (copy / "glb/unrefined/00.glb").read_bytes()
-        == (run.folder / "glb/00.glb").read_bytes()
-        != (copy / "glb/00.glb").read_bytes()
-    )
-
-    reckless = ["method=sds", "trust=0", "texture_rate=0.5", "weight=1000"]
-    after = artic3d.refine(
-        copy, ["01"], settings=[*SHORT, f"guidance.model={tiny}", *(f"guidance.novel_view.{w}" for w in reckless)]
-    )
-    assert after.is_refined(0) and not after.is_refined(1) and "was rejected" in after.report.read_text()
-
-
-def test_animate_with_tdass(tiny, run, tmp_path):
-    words = [f"guidance.model={tiny}", "guidance.tdass.dass.steps=1", "video.size=64"]
-    path = artic3d.animate(run, "00", "rest_to_pose", tmp_path / "a.mp4", tdass=True, settings=words)
-    assert imageio_ffmpeg.count_frames_and_secs(path)[0] == 30
-
-
-def test_what_cannot_work_fails_before_the_long_work(tiny, photos, copy, tmp_path, monkeypatch):
-    monkeypatch.setattr(pipeline, "observe", None)
-    with pytest.raises(Artic3dError, match=r"cannot be loaded.*guidance\.model=FOLDER"):
-        artic3d.fit(
-            photos, tmp_path / "a", name="giraffe", settings=[f"guidance.model={photos}", "guidance.refine=always"]
-        )
-    with pytest.raises(Artic3dError, match="--name"):
-        artic3d.fit(photos, tmp_path / "a", config="paper")
-    parts = small_parts()
-    parts["unet"].conv_out.bias.data[0] = torch.nan
-    before = json.loads((copy / "run.json").read_text())
-    with pytest.raises(Artic3dError, match="denoiser gave values that are not finite"):
-        artic3d.refine(copy, settings=[f"guidance.model={save(parts, tmp_path / 'broken')}"])
-    assert json.loads((copy / "run.json").read_text()) == before
-
-
-@pytest.mark.parametrize(
-    ("device", "name", "lacking"), [("cpu", "fox", "a GPU"), ("cuda", None, "--name"), ("cuda", "fox", None)]
-)
-def test_guidance_is_on_by_default_given_a_name_and_a_gpu(device, name, lacking, tiny, monkeypatch):
-    settings = load_settings(overrides=[f"guidance.model={tiny}"])
-    monkeypatch.setattr(guided, "choose_device", lambda _: torch.device(device))
-    monkeypatch.setattr(guided, "LatentDiffusion", lambda options, _: LatentDiffusion(options, "cpu"))
-    plan = guided.plan_guidance(name, 30, settings)
-    assert bool(plan.enhancer) == bool(plan.refiner) == (not lacking)
-    assert lacking in plan.left_out if lacking else plan.left_out is None
-
-
 def test_the_paper_preset_has_the_supplements_numbers():
     paper = load_settings("paper")
     uses = (paper.guidance.enhancement, paper.guidance.novel_view, paper.guidance.tdass)
@@ -308,19 +210,3 @@ def test_the_paper_preset_has_the_supplements_numbers():
     ]
     assert paper.fit.rounds * paper.fit.schedule.shared.steps == 1000 and paper.fit.schedule.own.steps == 500
     assert paper.guidance.tdass.refreshes * paper.guidance.tdass.steps == 300
-
-
-def test_the_papers_table_runs_the_paper_preset_on_the_data_that_is_there(tiny, photos, ensemble, tmp_path):
-    root = Path(__file__).parents[1]
-    folder = shutil.copytree(
-        root / "ensembles", tmp_path / "ensembles", ignore=shutil.ignore_patterns("lassie", "pascal-part")
-    )
-    (folder / "giraffe.yaml").write_text(
-        json.dumps({"name": "giraffe", "photos": str(photos), "annotations": str(ensemble / "truth.json")})
-    )
-    words = [*BRIEF, *SHORT, f"guidance.model={tiny}", "features.model=facebook/dinov2-small"]
-    command = [sys.executable, root / "benchmarks" / "paper_table.py", *words, "--ensembles", folder, "--rows", "dass"]
-    row = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()[2].split(" | ")
-    assert row[1] == "no data (38.8)" and float(row[2].removesuffix(" (56.1)")) > 10
-    run = artic3d.open_run(tmp_path / "outputs" / "table" / "dass" / "giraffe")
-    assert len(run.species.surface) == 2562 * len(run.skeleton) and run.observations.features.shape[-1] == 20

@@ -7,15 +7,20 @@ import torch
 from conftest import BRIEF
 from elsewhere import DEVICE, elsewhere
 
+from artic3d import Artic3dError
 from artic3d.config import load_settings
-from artic3d.discovery.choose import choose_skeleton
+from artic3d.discovery.choose import DiscoverySettings, choose_skeleton
 from artic3d.discovery.cues import find_cues
-from artic3d.fitting import bake, losses, stages
-from artic3d.fitting.loop import Objective, optimise
-from artic3d.fitting.newcomers import finish_newcomers, joined, place_newcomers
+from artic3d.fitting import bake, stages
+from artic3d.fitting.loop import optimise
+from artic3d.fitting.losses import shape
+from artic3d.fitting.newcomers import joined, newcomers_round, place_newcomers
+from artic3d.fitting.objective import Objective
 from artic3d.fitting.review import reviewed
-from artic3d.fitting.targets import Targets
-from artic3d.guidance import refine
+from artic3d.fitting.search import SearchSettings
+from artic3d.fitting.targets import Evidence, Targets
+from artic3d.guidance import views
+from artic3d.guidance.refine import refine_animal
 from artic3d.guidance.tdass import fine_tune
 from artic3d.perception.crf import torch_crf
 from artic3d.render.raster import Raster
@@ -30,7 +35,7 @@ def device(monkeypatch):
     monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", lambda *_: None)
     with elsewhere() as device:
         yield device
-    for cached in (devices._sent, losses._laplacian, losses._face_pairs):
+    for cached in (devices._sent, shape._laplacian, shape._face_pairs):
         cached.cache_clear()
 
 
@@ -52,18 +57,21 @@ def test_every_stage_of_the_fit_runs_on_another_device(brief_run, device):
     phases = vars(load_settings().fit.schedule)
     small = [f"fit.schedule.{phase}.{change}" for phase in phases for change in ("steps=1", "size=24")]
     settings = load_settings(overrides=[*BRIEF, *small, "fit.rounds=3", "fit.azimuths=2", "skeleton.candidates=2"])
-    seen = brief_run.observations
-    targets = Targets.of(seen, DEVICE)
-    fit, _ = choose_skeleton(seen, find_cues(seen, 0), targets, {0: 1.5}, None, None, settings)
-    targets = targets.knowing(replace(seen, known=reviewed(seen, targets, fit)))
-    fit = stages.fit_shared(fit, targets, {}, {1: fit.model.skeleton.legs[0]}, settings)
-    fit, costs = stages.fit_own(stages.fit_skin(fit, targets, settings), targets, settings)
+    seen, phases, search = brief_run.observations, settings.fit.phases, SearchSettings.of(settings.fit)
+    evidence = Evidence(seen, DEVICE)
+    discovery = DiscoverySettings.of(settings)
+    fit, _ = choose_skeleton(seen, find_cues(seen, 0), evidence.targets, {0: 1.5}, None, None, discovery)
+    targets = reviewed(evidence, fit).targets
+    fit = stages.fit_shared(fit, targets, {}, {1: fit.model.skeleton.legs[0]}, stages.SharedSettings.of(settings))
+    fit, costs = optimise(stages.fit_skin(fit, targets, settings.surface, phases.skin), targets, phases.own)
     assert fit.warps.device == DEVICE and len(pictures.fit_tiles(fit, seen)) == 4
-    assert all(animal.in_photo().is_cpu and animal.iou > 0.2 for animal in bake.animals(fit, seen, costs, costs))
-    learned = fit.of_photos([3, 1, 0, 2]).to(CPU)
-    placed = place_newcomers(learned, [0, 1, 2], targets[[0]], settings)
-    assert reviewed(seen[[0]], targets[[0]], placed, torch.ones(4)).shape == seen.known[:1].shape
-    assert len(joined(learned, finish_newcomers(placed, targets[[0]], settings)[0]).poses) == 5
+    animals = bake.animals(fit, seen, costs, costs)
+    assert all(animal.in_photo().is_cpu and animal.iou > 0.2 for animal in animals)
+    learned, new = fit.of_photos([3, 1, 0, 2]).to(CPU), Evidence(seen.only(seen.ids[:1]), DEVICE)
+    placed = place_newcomers(learned, animals, new.targets, search, phases.newcomer)
+    new = reviewed(new, placed, torch.ones(4))
+    added, _ = optimise(newcomers_round(placed, new.targets, search, phases.newcomer), new.targets, phases.own)
+    assert len(joined(learned, added.of_photos([0])).poses) == 5
 
 
 @pytest.mark.parametrize("method", ["dass", "sds"])
@@ -76,11 +84,12 @@ def test_guidance_runs_on_another_device(method, brief_run, device, monkeypatch)
         decode=lambda latents: latents.permute(0, 2, 3, 1),
         noise=lambda noisy, *_: noisy / 2,
     )
-    monkeypatch.setattr(refine, "OWN_SIZE", 48)
+    monkeypatch.setattr(views, "OWN_SIZE", 48)
     run, guidance, animal = brief_run, load_settings().guidance, brief_run.animals[0]
     options = replace(guidance.novel_view, method=method, views=1, refreshes=1, steps=1)
-    result = refine.refine_animal(animal, run.texture(0), run.observations, 0, run.photo(0), prior, "a", options, 0)
-    assert (result.vertices != animal.rig.vertices).any() and (result.colours != run.texture(0).colours).any()
+    view = views.OwnView(animal, run.observations, 0, run.photo(0))
+    vertices, colours = refine_animal(animal, run.texture(0), view, prior, "a", options, 0)
+    assert (vertices != animal.rig.vertices).any() and (colours != run.texture(0).colours).any()
     raster = Raster.of(animal.in_crop(32)[None], animal.rig.surface.faces, 32)
     assert fine_tune(torch.rand(3, 32, 32, 3), lambda _: raster, True, [""] * 3, prior, guidance.tdass, 0).is_cpu
 
@@ -90,8 +99,8 @@ def test_steps_on_another_device_never_wait_for_it_and_agree_with_the_cpus(name,
     settings, seen = load_settings().fit, brief_run.observations
 
     def problem(where, steps=0):
-        phase = replace(getattr(settings.schedule, name), steps=steps, size=32, rate=(1e-3, 1e-3))
-        return brief_run.fit().to(where), Targets.of(seen, where), phase, settings.weights
+        phase = replace(getattr(settings.phases, name), steps=steps, size=32, rate=(1e-3, 1e-3))
+        return brief_run.fit().to(where), Targets.of(seen, where), phase
 
     def waits(steps):
         arguments = problem(DEVICE, steps)
@@ -102,13 +111,51 @@ def test_steps_on_another_device_never_wait_for_it_and_agree_with_the_cpus(name,
     def first_step(where):
         """Later ones are not compared, since descent amplifies rounding."""
         objective = Objective(*problem(where))
-        joints = objective.fit.poses.joints.requires_grad_()
-        rest, posed = objective.pose()
-        objective.match(posed, objective.phase.locality)
-        loss = objective.loss(rest, posed, 0, objective.weights)
+        joints = objective.variables.fit.poses.joints.requires_grad_()
+        objective.match(state := objective.state(), objective.phase.locality)
+        loss, _ = objective.loss(state)
         return loss.detach().cpu(), torch.autograd.grad(loss.sum(), joints)[0].cpu()
 
     waits(1)
     assert waits(26 if name == "shared" else 7) == waits(1)
     (loss, slope), (our_loss, our_slope) = first_step(DEVICE), first_step(CPU)
     assert torch.allclose(loss, our_loss, rtol=0.01) and (slope - our_slope).norm() < 0.05 * our_slope.norm()
+
+
+@pytest.mark.parametrize(
+    ("gpus", "cuda", "listed", "cause"),
+    [
+        (1, "13.0", True, "no kernel image"),
+        (0, None, True, "CPU-only"),
+        (0, "13.0", True, "driver"),
+        (0, None, False, ""),
+    ],
+)
+def test_auto_tries_the_gpu_and_says_why_it_is_not_used(gpus, cuda, listed, cause, monkeypatch, caplog):
+    def holds_tensors_only(*_, device):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(gpus))
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(torch.version, "cuda", cuda)
+    monkeypatch.setattr(torch, "ones", holds_tensors_only)
+    monkeypatch.setattr(devices, "_has_gpu", lambda: listed)
+    monkeypatch.setattr(devices, "_best_device", devices._best_device.__wrapped__)
+    assert devices.choose_device("auto") == CPU
+    assert cause in caplog.text if cause else not caplog.text
+    with pytest.raises(Artic3dError, match=r"cuda cannot be used here.*no kernel image"):
+        devices.choose_device("cuda")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU: set CUDA_VISIBLE_DEVICES=0")
+@pytest.mark.parametrize("name", ["search", "shared", "skin", "own"])
+def test_a_real_gpu_descends_as_the_cpu_does(name, brief_run):
+    """Two rounds of matching, each with steps that are replayed."""
+    phase = replace(getattr(load_settings().fit.phases, name), steps=12, rate=(0.005, 0.005))
+
+    def curve(where):
+        fit, _ = optimise(brief_run.fit().to(where), Targets.of(brief_run.observations, where), phase)
+        return sum(fit.curves[-1].terms.values()).cpu()
+
+    ours, theirs = curve(CPU), curve(torch.device("cuda"))
+    assert (ours - theirs).abs().max() < 0.15 * (ours.max() - ours.min())
