@@ -39,7 +39,8 @@ class _Survey:
 
 def read_masks(files: dict[Photo, Path], species: str | None) -> dict[Photo, Mask]:
     """Which label is the animal. Where one file cannot tell, the others do."""
-    surveys = {photo: _survey(photo, path) for photo, path in files.items()}
+    turns = _turns(files)
+    surveys = {photo: _survey(Mask(path, turns[photo])) for photo, path in files.items()}
     backgrounds = Counter(survey.background for survey in surveys.values() if survey.background is not None)
     things = {photo: _things(survey, backgrounds) for photo, survey in surveys.items()}
     uses = Counter(label for labels in things.values() for label in labels)
@@ -78,13 +79,12 @@ def given_mask(photo: Photo) -> Image.Image | None:
     return Image.fromarray(alpha).convert("L")
 
 
-def _survey(photo: Photo, path: Path) -> _Survey:
-    mask = Mask(path, _turn(photo, path))
+def _survey(mask: Mask) -> _Survey:
     labels = _thinned(_labels(mask))
     values, index, areas = np.unique(labels, return_inverse=True, return_counts=True)
     if len(values) == 1:
         what = "marks the whole picture" if values[0] else "is empty"
-        raise Artic3dError(f"mask {path} {what}; draw the animal in it, or take it away")
+        raise Artic3dError(f"mask {mask.path} {what}; draw the animal in it, or take it away")
     rims = _rims(index, areas)
     edge = np.bincount(np.concatenate([index[0], index[-1], index[:, 0], index[:, -1]]), minlength=len(values)) * ~rims
     largest = np.delete(areas * ~rims, edge.argmax()).max()
@@ -93,14 +93,21 @@ def _survey(photo: Photo, path: Path) -> _Survey:
     return _Survey(replace(mask, rims=tuple(values[rims].tolist())), values[regions].tolist(), shares)
 
 
-def _turn(photo: Photo, path: Path) -> Image.Transpose | None:
-    """Some tools ignore a photo's EXIF rotation, and their mask lies as its stored pixels do."""
-    size, own = upright_size(photo.path), upright_size(path)
-    if has_shape(own, size):
-        return None
-    if (turn := upright_turn(photo.path)).swaps_sides and has_shape(own[::-1], size):
-        return turn.method
-    raise Artic3dError(f"mask {path} is {own[0]} x {own[1]}, but its photo is {size[0]} x {size[1]}")
+def _turns(files: dict[Photo, Path]) -> dict[Photo, Image.Transpose | None]:
+    """Some tools ignore a photo's EXIF rotation, and their mask lies as its stored pixels do.
+
+    A photo on its side shows that by its mask's shape, and the same then holds for square and upside-down ones.
+    """
+    turns, as_stored = {photo: upright_turn(photo.path) for photo in files}, {}
+    for photo, path in files.items():
+        size, own = upright_size(photo.path), upright_size(path)
+        upright, stored = has_shape(own, size), has_shape(own[::-1] if turns[photo].swaps_sides else own, size)
+        if not (upright or stored):
+            raise Artic3dError(f"mask {path} is {own[0]} x {own[1]}, but its photo is {size[0]} x {size[1]}")
+        if upright != stored:
+            as_stored[photo] = stored
+    usually = 2 * sum(as_stored.values()) > len(as_stored)
+    return {photo: turn.method if as_stored.get(photo, usually) else None for photo, turn in turns.items()}
 
 
 DARK_BACKGROUND = 0.5  # the share of the picture's edge that is enough for the lowest label

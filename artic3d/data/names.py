@@ -16,8 +16,8 @@ _MASK = "masks?|seg|segm|segmentations?|labels?|gt|matte|alpha|trimaps?"
 
 
 def folded(name: str) -> str:
-    """Equal for names that differ only in letter case, or in how their accents are stored."""
-    return unicodedata.normalize("NFC", name).casefold()
+    """Equal for names that differ only in letter case, or in how their accents, spaces and wide letters are stored."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def match_names(photos: Sequence[str], others: Sequence[str]) -> dict[str, str]:

@@ -52,6 +52,9 @@ def read_files(paths: Sequence[Path], stems: set[str] | None = None) -> list[Ann
 
 def _checked(notes: list[Annotation]) -> list[Annotation]:
     """Without stray clicks. Boxes that cannot be x, y, width and height in pixels are refused."""
+    for note in notes:
+        if not np.isfinite([*(note.box or ()), *chain(*note.keypoints.values())]).all():
+            raise ValueError(f"a box or a keypoint of {note.name} has a value that is not a number")
     boxed = [note for note in notes if note.box and note.area]
     if boxed and all(max(note.extent) <= 2 for note in boxed):
         raise ValueError(
@@ -83,6 +86,12 @@ def _reading(place: str) -> Iterator[None]:
 def _size(width: Any, height: Any) -> tuple[int, int] | None:
     size = int(float(width or 0)), int(float(height or 0))
     return size if min(size) > 0 else None
+
+
+def _file_name(name: Any) -> str:
+    if not isinstance(name, str):
+        raise ValueError(f"a photo's name is text, not {json.dumps(name)}")
+    return PureWindowsPath(name.strip()).as_posix()
 
 
 def _id(value: Any) -> str:
@@ -126,8 +135,8 @@ def _stanford_extra(entries: list[Any]) -> Iterator[Annotation]:
         with _reading(f"entry {number}: "):
             size = _size(entry["img_width"], entry["img_height"])
             outline = {"size": list(size[::-1]), "counts": entry["seg"]} if size and entry.get("seg") else None
-            keypoints = _visible(entry.get("joints"), ())
-            yield Annotation(entry["img_path"], keypoints, _box(entry["img_bbox"]), outline, size, kind="dog")
+            name, keypoints = _file_name(entry["img_path"]), _visible(entry.get("joints"), ())
+            yield Annotation(name, keypoints, _box(entry["img_bbox"]), outline, size, kind="dog")
 
 
 def _coco(data: Any) -> Iterator[Annotation]:
@@ -151,7 +160,7 @@ def _coco(data: Any) -> Iterator[Annotation]:
             elif isinstance(outline, list):
                 box = box_around(np.array([*chain(*outline)], float).reshape(-1, 2))
             yield Annotation(
-                PureWindowsPath(image["file_name"].strip()).as_posix(),
+                _file_name(image["file_name"]),
                 _visible(note.get("keypoints"), category.get("keypoints", ())),
                 box,
                 outline,

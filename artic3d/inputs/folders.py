@@ -18,6 +18,7 @@ from artic3d.store.layout import is_run
 
 LITTER = ("thumbs.db", "desktop.ini", "@eadir", "__macosx")  # and whatever starts with a dot
 MOST_PHOTOS = 2000
+OURS = "written by artic3d"
 
 
 def find_images(folder: Path, without: Path | None = None, masks: bool = False) -> tuple[list[Path], dict[str, str]]:
@@ -67,9 +68,13 @@ def _other_than_photo(path: Path) -> str | None:
     if path.suffix.lower() not in SUFFIXES:
         kind = (mimetypes.guess_file_type(path)[0] or "").partition("/")[0]
         return {"video": "a video", "image": "a format that is not read"}.get(kind, "not a photo")
+    return OURS if _is_ours(path) else None
+
+
+def _is_ours(path: Path) -> bool:
     comment, exported = comment_of(path), path.name.endswith(".texture.jpg") or path.suffix.lower() == ".gif"
     # The demo's photos are sealed as exports are.
-    return "written by artic3d" if OF_A_RUN in comment or (exported and SEAL.search(comment)) else None
+    return OF_A_RUN in comment or bool(exported and SEAL.search(comment))
 
 
 def described(others: dict[str, str]) -> str:
@@ -125,6 +130,8 @@ def new_photos(paths: list[Path], ids: list[str], digests: set[str]) -> list[Pho
             raise Artic3dError(f"{path} does not exist")
         folder = path if path.is_dir() else path.parent
         images, others = find_images(path) if path.is_dir() else ([Path(path.name)], {})
+        if path.is_file() and _is_ours(path):
+            images, others = [], {name_of(Path(path.name)): OURS}
         if others:
             log.warning("passed over: %s", described(others))
         check_limits(folder, images)

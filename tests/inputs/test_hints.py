@@ -16,6 +16,7 @@ from artic3d.data.names import match_names
 from artic3d.geometry.crops import box_of
 from artic3d.inputs.annotations import read_annotations
 from artic3d.inputs.ensemble import load_ensemble
+from artic3d.inputs.folders import new_photos
 
 SIZE, NAMES = (240, 160), ("a", "b", "c")
 BOX = (130, 50, 210, 130)
@@ -141,10 +142,13 @@ def test_a_mask_that_leaves_doubt_is_refused_by_name(image, cause, folder):
         masks_read(folder, image)
 
 
-def test_a_mask_that_ignores_the_exif_rotation(folder):
+@pytest.mark.parametrize("stored", [True, False])
+def test_masks_drawn_before_or_after_the_exif_rotation(stored, folder):
     store_turned(folder, "a", 6)
-    images = [grey(255 * ANIMAL).transpose(FROM_UPRIGHT[6]), grey(255 * ANIMAL), grey(255 * ANIMAL)]
-    assert np.array_equal(masks_read(folder, images)[0], ANIMAL)
+    store_turned(folder, "b", 3)
+    upright = grey(255 * ANIMAL)
+    images = [upright.transpose(FROM_UPRIGHT[orientation]) if stored else upright for orientation in (6, 3)]
+    assert np.array_equal(masks_read(folder, [*images, upright]), [ANIMAL] * 3)
 
 
 @pytest.mark.parametrize(
@@ -155,6 +159,7 @@ def test_a_mask_that_ignores_the_exif_rotation(folder):
         "My Horse-Mask.PNG",
         "my horse.jpg.mask.png",
         "mask_my horse.png",
+        "my\N{NO-BREAK SPACE}horse.png",
         "images/9f3c2a0e-my_horse.jpg",
         "/data/upload/3/9f3c2a0e-my_horse.jpg",
         "/data/local-files/?d=pets%2Fmy%20horse.jpg",
@@ -222,6 +227,9 @@ WRITTEN = {
     ),
     "a larger person": coco(others=[LARGER | {"category_id": 1}], kinds=["Horses", "Person"]),
     "stray clicks": coco(others=[{"bbox": [40, 40, 0, 3]}, {"bbox": [0, 0, 0, 0]}, {"bbox": []}]),
+    "StanfordExtra": [
+        {"img_path": f" x\\{name}.jpg ", "img_width": 240, "img_height": 160, "img_bbox": xywh(BOX)} for name in NAMES
+    ],
     "dragged backwards": coco(note={"bbox": [210, 130, -80, -80]}),
     "only a polygon": coco(note={"bbox": [], "segmentation": [[130, 50, 210, 50, 170, 130]]}),
     "no size": coco({"width": None, "height": None}),
@@ -247,6 +255,10 @@ def test_a_box_is_read_however_it_is_written(kind, name, folder):
         (coco({"width": 100, "height": 100}), "annotated at 100 x 100, but it is 240 x 160"),
         (coco(others=[LARGER | {"category_id": 2}]), r"both 'cart' and 'horse' in a\.jpg"),
         (coco({"id": 0}), "same id"),
+        (coco(note={"bbox": [], "segmentation": [[130, 50, None, 50, 170, 130]]}), r"a\.jpg .* not a number"),
+        (coco(note={"attributes": {"rotation": "NaN"}}), "not a number"),
+        ({"images": {"0": "a.jpg"}, "annotations": [{"image_id": 0, "bbox": [None, 5, 90, 90]}]}, "not a number"),
+        ([{"img_path": None, "img_width": 240, "img_height": 160, "img_bbox": xywh(BOX)}], "entry 1: .*not null"),
     ],
 )
 def test_boxes_that_leave_doubt_are_refused(document, cause, folder):
@@ -348,5 +360,6 @@ def test_a_runs_pictures_are_never_photos(brief_run, folder):
     (folder / "mine" / "run.json").write_text("{}")
     picture(7).save(folder / "mine" / "d.jpg")
     assert [photo.id for photo in load_ensemble(folder).photos] == list("abcd")
+    assert [photo.id for photo in new_photos(sorted(folder.glob("*.*g")), [], set())] == list("abc")
     with pytest.raises(Artic3dError, match="is a run"):
         load_ensemble(brief_run.folder)
