@@ -2,7 +2,7 @@
 
     python benchmarks/train_prior.py FOLDER [MINUTES]
 
-It is an instrument for measuring guidance, and is no use on real animals. MINUTES is the time spent training.
+It is an instrument for measuring guidance, and is no use on real animals. MINUTES is the CPU time of the training.
 A GPU takes larger batches, and gives a better model.
 """
 
@@ -70,10 +70,10 @@ def on_backgrounds(rgba):
 def train(parameters, loss, seconds, rate, name):
     adam, start, recent = (
         torch.optim.AdamW(parameters, rate, (0.9, 0.99), weight_decay=0, fused=True),
-        time.perf_counter(),
+        time.process_time(),
         [],
     )
-    while (share := (time.perf_counter() - start) / seconds) < 1:
+    while (share := (time.process_time() - start) / seconds) < 1:
         adam.param_groups[0]["lr"] = rate * min(len(recent) / 30, 1, 2 * (1 - share))
         adam.zero_grad()
         (value := loss()).backward()
@@ -102,7 +102,7 @@ def main(folder, minutes=20):
     vae, unet, text, scheduler = (parts[name] for name in ("vae", "unet", "text_encoder", "scheduler"))
     images, *_ = (value.to(DEVICE) for value in (images, vae, unet, text))
     torch.set_default_device(DEVICE)
-    end = time.perf_counter() + 60 * float(minutes)
+    end = time.process_time() + 60 * float(minutes)
 
     def reconstruction():
         y, x = torch.randint(8, SIZE - 47, (2,)).tolist()
@@ -111,7 +111,7 @@ def main(folder, minutes=20):
         noisy = latents + 0.05 * torch.randn_like(latents)
         return F.mse_loss(vae.decode(noisy).sample, batch) + 1e-4 * latents.square().mean()
 
-    train(list(vae.parameters()), reconstruction, 0.27 * (end - time.perf_counter()), 3e-3, "autoencoder")
+    train(list(vae.parameters()), reconstruction, 0.27 * (end - time.process_time()), 3e-3, "autoencoder")
     with torch.no_grad():
         latents = torch.cat([vae.encode(on_backgrounds(batch)).latent_dist.mean for batch in images.split(16)])
     vae.register_to_config(scaling_factor=float(latents.square().mean().rsqrt()))
@@ -126,8 +126,8 @@ def main(folder, minutes=20):
         predicted = unet(scheduler.add_noise(latents[rows], noise, times), times, context).sample
         return F.mse_loss(predicted, scheduler.get_velocity(latents[rows], noise, times))
 
-    train([*unet.parameters(), *text.parameters()], denoising, 0.9 * (end - time.perf_counter()), 2e-3, "denoiser")
-    tune_decoder(vae, images, end - time.perf_counter() - 3)
+    train([*unet.parameters(), *text.parameters()], denoising, 0.9 * (end - time.process_time()), 2e-3, "denoiser")
+    tune_decoder(vae, images, end - time.process_time() - 3)
     save(parts, folder)
 
 

@@ -43,17 +43,18 @@ def small_parts(size=32, vae=(8, 8), unet=(16, 16), latent_channels=4, predictio
 
 
 def trained_parts():
-    """A denoiser that has learned only that pictures are smooth, which is enough for guidance to take it."""
+    """A denoiser that has learned only that pictures are blobs on grey, which is enough for guidance to take it."""
     parts = small_parts(prediction_type="v_prediction")
     vae, unet, scheduler = (parts[name] for name in ("vae", "unet", "scheduler"))
     with torch.no_grad():
-        latents = vae.encode(F.interpolate(0.4 * torch.randn(64, 3, 4, 4), 32, mode="bilinear")).latent_dist.mean
+        shapes, colours = F.interpolate(torch.randn(64, 4, 5, 5), 32, mode="bilinear").split([1, 3], 1)
+        latents = vae.encode(0.4 * colours * (shapes > 0.5)).latent_dist.mean
         tokens = parts["tokenizer"](["a photo"], padding="max_length", return_tensors="pt").input_ids
         context = parts["text_encoder"](tokens)[0].expand(4, -1, -1)
-    vae.register_to_config(scaling_factor=float(1 / latents.std()))
+    vae.register_to_config(scaling_factor=(scale := float(2 / latents.std((0, 2, 3)).mean())))
     adam = torch.optim.Adam(unet.parameters(), 5e-3, fused=True)
     for _ in range(300):
-        clean, times = latents[torch.randint(64, (4,))] / latents.std(), torch.randint(300, 700, (4,))
+        clean, times = latents[torch.randint(64, (4,))] * scale, torch.randint(300, 700, (4,))
         noise = torch.randn_like(clean)
         predicted = unet(scheduler.add_noise(clean, noise, times), times, context).sample
         adam.zero_grad()

@@ -69,7 +69,7 @@ def test_every_stage_of_the_fit_runs_on_another_device(brief_run, device):
     assert all(animal.in_photo().is_cpu and animal.iou > 0.2 for animal in animals)
     learned, new = fit.of_photos([3, 1, 0, 2]).to(CPU), Evidence(seen.only(seen.ids[:1]), DEVICE)
     placed = place_newcomers(learned, animals, new.targets, search, phases.newcomer)
-    new = reviewed(new, placed, torch.ones(4))
+    new = reviewed(new, placed, torch.tensor(1.0))
     added, _ = optimise(newcomers_round(placed, new.targets, search, phases.newcomer), new.targets, phases.own)
     assert len(joined(learned, added.of_photos([0])).poses) == 5
 
