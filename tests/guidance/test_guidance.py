@@ -138,8 +138,8 @@ def test_a_change_is_judged_from_the_sides_that_its_photo_does_not_show(run):
     n = run.showpiece
     animal, texture, view = run.animals[n], run.texture(n), OwnView(run.animals[n], run.observations, n, run.photo(n))
     examiner, vertices = Examiner(run.animals, run.observations, load_settings("fast").perception), animal.rig.vertices
-    grey_elsewhere = torch.where(texture.confidence[..., None] < 200, 128, texture.colours)
-    whole, spoiled = (examiner(n, view, vertices, colours) for colours in (texture.colours, grey_elsewhere))
+    blue_elsewhere = torch.where(texture.confidence[..., None] < 200, torch.tensor([0, 0, 255]).byte(), texture.colours)
+    whole, spoiled = (examiner(n, view, vertices, colours) for colours in (texture.colours, blue_elsewhere))
     assert spoiled.iou == whole.iou
     assert "looks less like the photos" in replace(spoiled, colour_error=whole.colour_error).objection(whole)
     assert whole.objection(spoiled) is None
