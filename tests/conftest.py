@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import artic3d
+from artic3d.config import load_settings
 from artic3d.synthetic.creature import Breed, build
 from artic3d.synthetic.ensemble import write_demo
 
@@ -25,6 +26,21 @@ BRIEF = [
 ]
 # With the `fast` preset's own features, rounding decides whether the masks of 8 photos take in some sky.
 SHARP = ["features.search_patches=480", "features.grid=38"]
+
+
+# A test that needs one of these is slow, and so is any that is marked by hand. `pytest -m "not slow"` runs the rest.
+SLOW_FIXTURES = {"ensemble", "run", "brief_run", "dozen", "known_fit"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: it renders the demo, runs DINO or a whole fit, or starts processes")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 def judge(present, name):
@@ -61,6 +77,25 @@ def run(ensemble, tmp_path_factory):
     (photos / "07.jpg").rename(photos / f"{ODD_NAME}.jpg")
     (photos / "broken.jpg").write_bytes((photos / "00.jpg").read_bytes()[:3000])
     return artic3d.fit(photos, tmp_path_factory.mktemp("run"), name="<b>giraffe</b>", config="fast", settings=SHARP)
+
+
+@pytest.fixture(scope="session")
+def dozen(tmp_path_factory):
+    """A demo of enough photos for the `fast` preset's own features, and its observations."""
+    from artic3d.inputs.folders import find_photos
+    from artic3d.perception.observe import observe
+
+    folder = write_demo(tmp_path_factory.mktemp("dozen"), 12, seed=0).parent
+    return folder, observe(find_photos(folder / "photos"), load_settings("fast").perception)[0]
+
+
+@pytest.fixture(scope="session")
+def known_fit(giraffe):
+    """True animals, and those fitted to them from true masks, features and bones. Unlike `run`, it is not chaotic."""
+    from known_animals import reconstructed, walking
+
+    animals, seen = walking(giraffe)
+    return animals, reconstructed(seen, giraffe.skeleton)
 
 
 def four_photos(ensemble, folder):

@@ -1,9 +1,11 @@
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
 import torch
 from conftest import BRIEF, real_set
+from known_animals import CPU, first_fit, walking
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
@@ -75,6 +77,17 @@ def test_any_mask_gives_a_valid_skeleton(seed):
     assert parse_skeleton(json.loads(skeleton.to_json())) == skeleton
 
 
+@pytest.mark.slow
+def test_true_masks_give_the_true_animals_limbs_with_their_joints(giraffe):
+    _, seen = walking(giraffe)
+    skeleton = first_fit(seen, Targets.of(seen, CPU)).model.skeleton
+    roles = Counter(bone.role for bone in skeleton.bones)
+    assert [len(leg) for leg in skeleton.legs] == [4] * 4 and roles["tail"] == 3 and roles["head"] == 5
+    assert (
+        stands_head_forward(skeleton) and skeleton.bones[skeleton.index["tail_3"]].end[2] < skeleton.bones[0].start[2]
+    )
+
+
 def test_the_demo_has_four_legs_a_jointed_neck_and_a_tail(run):
     names = run.skeleton.index
     assert len(run.skeleton.legs) == 4 and {"neck_2", "tail_2", "front_leg_3.R"} <= set(names)
@@ -91,6 +104,7 @@ def test_a_photo_whose_facing_is_disputed_gives_no_skeleton(run):
         choose_skeleton(seen, cues, targets, wrong, None, 0, settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "legs", "has"), [("penguin", 2, "other"), ("elephant", 4, "trunk_1")])
 def test_real_roles(name, legs, has):
     settings, cpu = load_settings("default", ["skeleton.candidates=1"]), torch.device("cpu")

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from conftest import BRIEF
+from conftest import BRIEF, real_set
 from scipy.spatial import KDTree
 
 import artic3d
@@ -24,16 +24,38 @@ def gap(fit, other):
     return (a - b).norm(dim=1).mean(1)
 
 
+def error_3d(ours, true, length):
+    """The two-way Chamfer distance in percent of the animal's length, after a shift in depth."""
+    ours = ours + (true - ours.mean(0)).mean(0) * (0, 0, 1)
+    return 50 * (KDTree(true).query(ours)[0].mean() + KDTree(ours).query(true)[0].mean()) / length
+
+
+def test_a_known_animal_is_recovered_in_3d_in_every_photo(known_fit, giraffe):
+    """A flat cut-out is off by 3.4 to 8.5, and the fit by 1.2 to 1.4 on average."""
+    length = np.ptp(giraffe.vertices.numpy(), axis=0).max()
+    errors = [
+        error_3d(ours.in_photo().numpy(), true.in_photo().numpy(), length * float(true.camera.scale))
+        for true, ours in zip(*known_fit)
+    ]
+    assert np.mean(errors) < 1.8 and max(errors) < 2.7
+    assert all(animal.iou > 0.88 and not animal.faults for animal in known_fit[1])
+
+
 def test_the_demo_is_recovered_in_3d(run, ensemble):
     def error(ours, truth):
-        true = truth["vertices"]
-        ours = ours + (true - ours.mean(0)).mean(0) * (0, 0, 1)
-        return 50 * (KDTree(true).query(ours)[0].mean() + KDTree(ours).query(true)[0].mean()) / truth["length"]
+        return error_3d(ours, truth["vertices"], truth["length"])
 
     truths = [np.load(ensemble / "meshes" / f"0{n}.npz") for n in range(8)]
     fitted = np.median([error(animal.in_photo().numpy(), truth) for animal, truth in zip(run.animals, truths)])
     cut_out = np.median([error(truth["vertices"] * (1, 1, 0), truth) for truth in truths])
     assert fitted < 0.75 * cut_out and min(animal.iou for animal in run.animals) > 0.75
+
+
+@pytest.mark.slow
+def test_a_fast_fit_of_real_dogs_carries_keypoints_between_photos(tmp_path):
+    dogs = real_set("dog")
+    scores = artic3d.evaluate(artic3d.fit(dogs / "photos", tmp_path, config="fast"), dogs / "truth.json")
+    assert scores["reconstructed"] == scores["photos"] and scores["pck10"] > 69  # it is 73 to 76
 
 
 def test_a_disturbed_pose_comes_back(run, targets):

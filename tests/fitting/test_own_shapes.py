@@ -58,7 +58,7 @@ def test_handles_move_what_is_near_them_on_one_side_and_a_jagged_move_strains_mo
     shin = on(fit, "front_leg_3.L", "front_leg_4.L")[handles]
     warp.moves[:, 2, shin] = 0.05
     warp.moves[1, 2, shin] *= (-1) ** torch.arange(int(shin.sum()))
-    moved = warp.offsets()[0].norm(dim=0)
+    moved = warp.offsets()[0, 2]
     foot, twin = (moved[on(fit, f"front_leg_4.{side}")].mean() for side in "LR")
     assert foot > 0.04 and twin < 0.25 * foot and moved[on(fit, "hind", "neck", "tail")].max() < 1e-3
     assert warp.strain()[1] > 2 * warp.strain()[0] > 0
@@ -98,6 +98,7 @@ def test_the_shape_space_has_the_herds_mean_and_spread_largest_first(herd):
     lengths, directions = model.shape.own_length, space.directions["own_length"]
     assert len(space) == 4 and torch.allclose(space(torch.zeros(1, 4))["own_length"][0], lengths.mean(0), atol=1e-6)
     assert torch.allclose(directions.T @ directions, lengths.T.cov(), atol=1e-5)
+    assert torch.allclose(space(torch.eye(4))["own_length"], lengths.mean(0) + directions, atol=1e-6)
     shin, neck = (model.skeleton.index[name] for name in ("hind_leg_3.L", "neck_2"))
     assert directions[0, shin].abs() > 0.15 and directions[1, neck].abs() > 0.08 and directions[2:].abs().max() < 0.01
 

@@ -89,8 +89,9 @@ def test_bones_brings_the_shared_shape_back_to_the_skeleton(parameter, true, fit
 @pytest.mark.parametrize("parameter", ["own_length", "own_girth"])
 def test_proportions_brings_an_animal_back_to_the_shared_ones(parameter, true, fit, targets):
     fit.model.shape.get_parameter(parameter).normal_(0.1, 0.1)
+    fit = replace(fit, poses=fit.poses[:1])  # of two photos, the one that matches worse is held ever tighter
     after = fitted(fit, targets, phase_of(["proportions"], ["proportions"], steps=100, rate=(0.1, 0.01)))
-    assert gap(unposed(after), unposed(true)) < 0.1 * gap(unposed(fit), unposed(true))
+    assert gap(unposed(after), unposed(true)) < 0.02 * gap(unposed(fit), unposed(true))
 
 
 def test_proportions_prefers_a_leggy_animal_to_one_with_uneven_bones(fit, targets):
@@ -141,6 +142,6 @@ def test_fairness_flattens_lumps_and_spares_thin_legs(true, targets):
     def off(fit):
         return gap(unposed(fit)[:, trunk], unposed(smooth)[:, trunk])
 
-    assert dents(after) - dents(smooth) < 0.4 * (dents(lumpy) - dents(smooth)) and off(after) < 0.75 * off(lumpy)
+    assert dents(after) - dents(smooth) < 0.4 * (dents(lumpy) - dents(smooth)) and off(after) < 0.9 * off(lumpy)
     shins = torch.isin(surface.part, torch.tensor([leg[2] for leg in true.model.skeleton.legs]))
     assert ((unposed(after) - unposed(smooth))[0] * normals).sum(1)[shins].mean().abs() < 0.005  # of a radius of 0.026

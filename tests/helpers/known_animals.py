@@ -2,23 +2,30 @@
 
 from dataclasses import replace
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 
 from artic3d.config import Phase, load_settings
+from artic3d.discovery.choose import DiscoverySettings, choose_skeleton
+from artic3d.discovery.cues import find_cues
+from artic3d.fitting import bake, stages
 from artic3d.fitting.features import VertexFeatures
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.loop import optimise
 from artic3d.fitting.remodel import new_model
 from artic3d.fitting.targets import Targets
+from artic3d.geometry.camera import Camera
 from artic3d.geometry.crops import Crop
 from artic3d.model.animal import Model
 from artic3d.model.pose import Poses
+from artic3d.model.rig import Animal
 from artic3d.model.shape import Shape
 from artic3d.model.surface import rigid_parts
 from artic3d.perception.observations import Observations
 from artic3d.render.raster import Raster
 from artic3d.synthetic.creature import Breed, skeleton_of
+from artic3d.synthetic.scene import random_pose
 
 CPU = torch.device("cpu")
 FLIP = torch.tensor([-1.0, 1, 1])
@@ -60,6 +67,31 @@ def observed(pixels, skeleton, surface, rest, size):
         strange=torch.zeros(count, dtype=torch.bool),
         learned=None,
     )
+
+
+def walking(rig, seed=0, size=192):
+    """Six true animals in mid-stride, seen from both sides; and their observations."""
+    random, animals = np.random.default_rng(seed), []
+    for n, azimuth in enumerate((1.5, -1.2, 1.0, -1.9, 1.8, -1.5)):
+        rotations, _ = random_pose(rig, random)
+        camera = Camera.framing(rig.posed(rotations[None]), azimuth, 0.08, (size, size), 1 / 1.2)
+        animals.append(Animal(f"{n:02d}", rig, rotations, camera, Crop(0, 0, size, size, size), 1.0))
+    pixels = torch.stack([animal.in_crop(size) for animal in animals])
+    return animals, observed(pixels, rig.skeleton, rig.surface, rig.vertices, size)
+
+
+def first_fit(seen, targets, skeleton=None):
+    settings = DiscoverySettings.of(load_settings("fast"))
+    return choose_skeleton(seen, find_cues(seen, 0), targets, {}, skeleton, None, settings)[0]
+
+
+def reconstructed(seen, skeleton):
+    """The animals that the `fast` preset's stages make of these observations."""
+    settings, targets = load_settings("fast"), Targets.of(seen, CPU)
+    fit = stages.fit_shared(first_fit(seen, targets, skeleton), targets, {}, {}, stages.SharedSettings.of(settings))
+    fit = stages.fit_skin(fit, targets, settings.surface, settings.fit.phases.skin)
+    fit, costs = optimise(fit, targets, settings.fit.phases.own)
+    return bake.animals(fit, seen, costs, costs)
 
 
 def standing(azimuths=(1.3, -1.7), breed=None):

@@ -2,6 +2,7 @@ import json
 import shutil
 from dataclasses import replace
 
+import pytest
 import torch
 from conftest import BRIEF, SHARP, real_set
 from PIL import Image
@@ -17,7 +18,8 @@ from artic3d.perception.observe import observe
 CPU = torch.device("cpu")
 
 
-def test_a_cover_is_unknown_and_what_it_cuts_off_is_kept(run, ensemble, tmp_path):
+@pytest.mark.parametrize("words", [[], SHARP], ids=["fast", "sharp"])
+def test_a_cover_is_unknown_and_what_it_cuts_off_is_kept(words, run, dozen, ensemble, tmp_path):
     blue, heights = (30, 60, 220), {}
     for n, note in enumerate(json.loads((ensemble / "truth.json").read_text())["annotations"]):
         left, top, width, heights[str(n)] = note["bbox"]
@@ -25,10 +27,11 @@ def test_a_cover_is_unknown_and_what_it_cuts_off_is_kept(run, ensemble, tmp_path
         corners = left + 0.15 * width, top + 0.42 * height, left + 0.65 * width, top + 0.72 * height
         image.paste(blue, tuple(map(int, corners)))
         image.save(tmp_path / f"{n}.png")
-    seen, _ = observe(find_photos(tmp_path), load_settings("fast", SHARP).perception, run.observations.learned)
+    learned = (run.observations if words else dozen[1]).learned
+    seen, _ = observe(find_photos(tmp_path), load_settings("fast", words).perception, learned)
     covers = (seen.images.int() - torch.tensor(blue)).abs().sum(3) < 10
     unknown = [known[cover].float().mean() < 0.2 for known, cover in zip(seen.known, covers)]
-    assert sum(unknown) >= 5 and sum(crop.side > heights[id] for id, crop in zip(seen.ids, seen.crops)) >= 7
+    assert sum(unknown) >= 7 and sum(crop.side > heights[id] for id, crop in zip(seen.ids, seen.crops)) >= 7
 
 
 def test_the_fit_gives_back_a_cover_that_hides_nothing(run):
@@ -57,7 +60,23 @@ def test_a_strange_photo_is_fitted_but_leaves_the_shared_model_alone(run):
     assert (odd_pose - pose).norm() > 0.5
 
 
-def test_riders_are_unknown_and_a_crow_among_horses_is_flagged(tmp_path):
+# The photos of horse-occluded, counted in the order of their names, with a rider and with none (model-labelled).
+RIDDEN, RIDERLESS = (1, 2, 3, 5, 8, 10, 13, 14, 15, 16, 17, 18, 20, 21, 22), (4, 6, 7, 12)
+
+
+@pytest.mark.slow
+def test_riders_are_unknown():
+    """With the `fast` preset's own features, the seed decides whether they are found at all."""
+    settings = load_settings("fast", [*SHARP, "masks.size=160"]).perception
+    seen, _ = observe(find_photos(real_set("horse-occluded") / "photos"), settings)
+    seen = seen.only(sorted(seen.ids))
+    above = [seen.hiding(n)[:80].sum() / seen.masks[n].sum() for n in range(len(seen))]
+    assert sum(above[n] > 0.05 for n in RIDDEN) >= 13 and sum(above[n] > 0.05 for n in RIDERLESS) <= 1
+    assert sum(share > 0.1 for share in above) >= 12
+
+
+@pytest.mark.slow
+def test_a_crow_among_horses_is_flagged(tmp_path):
     photos = shutil.copytree(real_set("horse-occluded") / "photos", tmp_path / "photos")
     shutil.copy(sorted((real_set("crow") / "photos").iterdir())[0], photos / "crow.jpg")
     Image.new("RGB", (300, 200), "skyblue").save(photos / "sky.png")
@@ -65,5 +84,3 @@ def test_riders_are_unknown_and_a_crow_among_horses_is_flagged(tmp_path):
     run = artic3d.fit(photos, tmp_path / "run", settings=[*BRIEF, *seeing])
     assert "no animal was found in sky.png" in run.skipped["sky"]
     assert [animal.id for animal in run.animals if "something else" in "".join(animal.faults)] == ["crow"]
-    seen = run.observations
-    assert sum(seen.hiding(n)[:80].sum() > 0.1 * seen.masks[n].sum() for n in range(len(seen))) >= 6

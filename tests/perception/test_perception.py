@@ -85,11 +85,23 @@ def test_our_crf_agrees_with_pydensecrf_and_sharpens_a_blurred_mask(source, ense
     assert iou(ours, masks) > iou(logits.numpy() > 0, masks) + 0.02
 
 
+def mask_ious(seen, folder):
+    """Of the photos that kept their names."""
+    truth = {name.removesuffix(".jpg"): Image.fromarray(mask).convert("L") for name, mask in true_masks(folder)}
+    rows = zip(seen.ids, seen.crops, seen.masks.numpy())
+    return [iou(mask, crop.cut(truth[id], len(mask)) > 127) for id, crop, mask in rows if id in truth]
+
+
 def test_masks_are_found_without_hints(run, ensemble):
-    seen, truth = run.observations, dict(true_masks(ensemble))
-    for name, crop, mask in list(zip(seen.ids, seen.crops, seen.masks.numpy()))[:7]:
-        assert iou(mask, crop.cut(Image.fromarray(truth[f"{name}.jpg"]).convert("L"), len(mask)) > 127) > 0.8
-    assert len(seen.clusters.unique()) == 8
+    ious = mask_ious(run.observations, ensemble)
+    assert len(ious) == 7 and min(ious) > 0.8 and len(run.observations.clusters.unique()) == 8
+
+
+def test_the_fast_presets_own_features_find_them_too(dozen):
+    folder, seen = dozen
+    ious = mask_ious(seen, folder)
+    assert len(ious) == 12 and min(ious) > 0.83 and np.mean(ious) > 0.89
+    assert seen.features.shape[1:3] == (28, 28)
 
 
 def test_a_box_picks_one_of_two_animals_and_a_mask_is_used_as_it_is(photos, tmp_path):
