@@ -11,7 +11,7 @@ from artic3d.runtime.progress import console, log
 
 type Part = Sequence[Sequence[str]]  # sets of files of which any one will do, best first. An empty set always does
 
-BUILT_IN_KERNELS = {"use_kernels": False}  # or else transformers may download code from the hub, and run it
+BUILT_IN_KERNELS: dict[str, Any] = {"use_kernels": False}  # or transformers may download code from the hub, and run it
 
 
 def fetch(name: str, parts: Sequence[Part]) -> Path:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -17,7 +18,8 @@ def replayed(step: Callable[[], Tensor], device: torch.device) -> Iterator[Calla
     if device.type != "cuda":
         yield step
         return
-    (stream, pool), graph, results = _recorder(device), torch.cuda.CUDAGraph(), []
+    (stream, pool), graph = _recorder(device), torch.cuda.CUDAGraph()
+    results: list[Tensor] = []
 
     def replay() -> Tensor:
         if not results:
@@ -36,7 +38,7 @@ def replayed(step: Callable[[], Tensor], device: torch.device) -> Iterator[Calla
 
 
 @cache
-def _recorder(device: torch.device) -> tuple[torch.cuda.Stream, torch.cuda.MemPool]:
+def _recorder(device: torch.device) -> tuple[torch.cuda.Stream, Any]:
     """The default stream cannot record. All graphs share one pool of memory, since only one runs at a time."""
     with torch.cuda.device(device):
         return torch.cuda.Stream(), torch.cuda.MemPool()
