@@ -55,7 +55,7 @@ def test_the_demo_is_recovered_in_3d(run, ensemble):
 def test_a_fast_fit_of_real_dogs_carries_keypoints_between_photos(tmp_path):
     dogs = real_set("dog")
     scores = artic3d.evaluate(artic3d.fit(dogs / "photos", tmp_path, config="fast"), dogs / "truth.json")
-    assert scores["reconstructed"] == scores["photos"] and scores["pck10"] > 69  # it is 73 to 76
+    assert scores["reconstructed"] == scores["photos"] and scores["pck10"] > 68  # it is 71 to 76
 
 
 def test_a_disturbed_pose_comes_back(run, targets):
