@@ -28,8 +28,9 @@ BRIEF = [
 SHARP = ["features.search_patches=480", "features.grid=38"]
 
 
-# A test that needs one of these is slow, and so is any that is marked by hand. `pytest -m "not slow"` runs the rest.
+# These tests are slow, and so is any that is marked by hand. `pytest -m "not slow"` runs the rest.
 SLOW_FIXTURES = {"ensemble", "run", "brief_run", "dozen", "known_fit"}
+SLOW_NAMES = {"test_team.py", "test_install.py", "test_import.py", "test_the_demo_command"}
 
 
 def pytest_configure(config):
@@ -39,7 +40,7 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects
 def pytest_collection_modifyitems(items):
     for item in items:
-        if SLOW_FIXTURES.intersection(item.fixturenames):
+        if SLOW_FIXTURES.intersection(item.fixturenames) or SLOW_NAMES & {item.path.name, item.name}:
             item.add_marker(pytest.mark.slow)
 
 

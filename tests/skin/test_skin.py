@@ -8,6 +8,7 @@ from artic3d.skin.fuse import fuse
 from artic3d.synthetic.creature import Breed, build
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("triangles", [4700, 5000])
 def test_a_coarse_skin_keeps_the_length_of_thin_legs(triangles):
     rig = build(Breed(), triangles)
