@@ -6,7 +6,7 @@ from torch import Tensor
 from artic3d.model.animal import Model
 
 HANDLES = 160  # pairs
-APART = 0.1  # how far apart vertices of different bones count as lying, so that one leg does not drag its neighbour
+APART = 0.1  # how far apart vertices of different bones count as lying
 NEIGHBOURS = 3  # a handle reaches as far as these
 STIFFNESS = 10  # of neighbouring handles against each other, over that of each against rest
 

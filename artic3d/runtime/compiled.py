@@ -9,7 +9,7 @@ from torch import Tensor
 _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
 _ROUNDING = {"nsz", "arcp", "contract", "reassoc"}  # infinities and NaNs keep their meaning
 
-exact = numba.njit(**_OPTIONS)
+exact = numba.njit(**_OPTIONS, fastmath=False)  # unsaid, it would be that of whichever kernel calls it first
 serial = numba.njit(**_OPTIONS, fastmath=_ROUNDING)
 inlined = numba.njit(**_OPTIONS, fastmath=_ROUNDING, forceinline=True)
 parallel = numba.njit(**_OPTIONS, fastmath=_ROUNDING, parallel=True)
