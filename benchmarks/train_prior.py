@@ -95,6 +95,14 @@ def tune_decoder(vae, images, seconds):
     train([*vae.decoder.parameters(), *vae.post_quant_conv.parameters()], reconstruction, seconds, 2e-3, "decoder")
 
 
+def encode_prompts(text, tokens, texts):
+    """Teach the text encoder one random code a word. Trained with the denoiser, it gives all prompts the same."""
+    words = [*NAMES, "front", "side", "back"]
+    codes = torch.tensor([[float(word in prompt) for word in words] for prompt in texts]) @ torch.randn(len(words), 32)
+    train(list(text.parameters()), lambda: (text(tokens)[0] - codes[:, None]).square().mean(), 5, 3e-3, "text")
+    return text(tokens)[0].detach()
+
+
 def main(folder, minutes=20):
     torch.manual_seed(0)
     images, prompts = renders(np.random.default_rng(0))
@@ -111,22 +119,23 @@ def main(folder, minutes=20):
         noisy = latents + 0.05 * torch.randn_like(latents)
         return F.mse_loss(vae.decode(noisy).sample, batch) + 1e-4 * latents.square().mean()
 
-    train(list(vae.parameters()), reconstruction, 0.27 * (end - time.process_time()), 3e-3, "autoencoder")
+    train(list(vae.parameters()), reconstruction, 0.22 * (end - time.process_time()), 3e-3, "autoencoder")
     with torch.no_grad():
         latents = torch.cat([vae.encode(on_backgrounds(batch)).latent_dist.mean for batch in images.split(16)])
     vae.register_to_config(scaling_factor=float(latents.square().mean().rsqrt()))
     latents *= vae.config.scaling_factor
     texts = ["", *sorted({words for pair in prompts for words in pair})]
     tokens = parts["tokenizer"](texts, padding="max_length", return_tensors="pt").input_ids
+    contexts = encode_prompts(text, tokens, texts)
     choices = torch.tensor([[0, *(texts.index(words) for words in pair * 2)] for pair in prompts])
 
     def denoising():
         rows, times = torch.randint(len(latents), (12 * MORE,)), torch.randint(50, 850, (12 * MORE,))
-        noise, context = torch.randn_like(latents[rows]), text(tokens[choices[rows, torch.randint(5, (12 * MORE,))]])[0]
+        noise, context = torch.randn_like(latents[rows]), contexts[choices[rows, torch.randint(5, rows.shape)]]
         predicted = unet(scheduler.add_noise(latents[rows], noise, times), times, context).sample
         return F.mse_loss(predicted, scheduler.get_velocity(latents[rows], noise, times))
 
-    train([*unet.parameters(), *text.parameters()], denoising, 0.9 * (end - time.process_time()), 2e-3, "denoiser")
+    train(list(unet.parameters()), denoising, 0.9 * (end - time.process_time()), 2e-3, "denoiser")
     tune_decoder(vae, images, end - time.process_time() - 3)
     save(parts, folder)
 

@@ -69,8 +69,7 @@ def test_the_example_loss_is_weighted_minimised_and_recorded(tmp_path, monkeypat
 
 def test_the_example_format_is_exported_again_and_loads_in_trimesh(tmp_path, monkeypatch):
     off_files = example("Adding an export format")["off_files"]
-    monkeypatch.setattr(exporter, "FORMATS", (*exporter.FORMATS, "off"))
-    monkeypatch.setattr(exporter.Exporter, "files", lambda self, _, n: off_files(self.animal(n)))
+    monkeypatch.setitem(exporter.FORMATS, "off", lambda exporter, n: off_files(exporter.animal(n)))
     run = artic3d.open_run(shutil.copytree(ROOT / "tests/runs/format-1", tmp_path / "run"))
     first, again = (artic3d.export(run, tmp_path / "out", "off") for _ in range(2))
     assert first == again == [tmp_path / "out" / f"{id}.off" for id in run.ids]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from conftest import BRIEF
-from pipelines import save, small_parts
+from pipelines import save, trained_parts
 
 from artic3d import api, cli
 from artic3d.config import load_settings
@@ -40,7 +40,7 @@ def desk(ensemble, tmp_path, monkeypatch):
         *BRIEF,
         "fit.schedule.newcomer.steps=3",
         "video.size=64",
-        f"guidance.model={save(small_parts(), tmp_path / 'prior')}",
+        f"guidance.model={save(trained_parts(), tmp_path / 'prior')}",
     ]
     brief += [
         f"guidance.{key}=1" for key in ("novel_view.steps", "novel_view.refreshes", "tdass.steps", "tdass.refreshes")

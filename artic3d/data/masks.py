@@ -9,9 +9,11 @@ from PIL import Image
 from scipy import ndimage
 from skimage.morphology import convex_hull_image
 
-from artic3d.data.images import has_shape, opened, read_image, upright_size, upright_turn
+from artic3d.data.images import SMALLEST_SIDE, has_shape, opened, read_image, upright_size, upright_turn
 from artic3d.data.names import folded
 from artic3d.data.photos import Mask, Photo
+from artic3d.geometry.boxes import Box
+from artic3d.geometry.crops import box_of
 from artic3d.runtime.errors import Artic3dError
 
 MOST_LABELS = 32  # more values than this are a soft or lossy edge between two
@@ -67,16 +69,32 @@ def given_mask(photo: Photo) -> Image.Image | None:
         if (rim := np.isin(labels, photo.mask.rims)).any():  # the outline runs along its middle
             labels = labels[tuple(ndimage.distance_transform_edt(rim, return_distances=False, return_indices=True))]
         return Image.fromarray(labels == photo.mask.animal).convert("L")
-    with opened(photo.path) as header:
+    opaque = _opaque(photo.path)
+    return Image.fromarray(opaque).convert("L") if opaque is not None and _is_cut_out(opaque) else None
+
+
+def window_of(path: Path) -> Box | None:
+    """Where the picture lies, if it has a transparent margin."""
+    opaque = _opaque(path)
+    if opaque is None or _is_cut_out(opaque):
+        return None
+    left, top, right, bottom = box_of(opaque, (opaque.shape[1], opaque.shape[0]))
+    return (left, top, right, bottom) if min(right - left, bottom - top) >= SMALLEST_SIDE else None
+
+
+def _opaque(path: Path) -> np.ndarray | None:
+    """(H, W), if some of the photo is and some is not."""
+    with opened(path) as header:
         if not header.has_transparency_data:
             return None
-    alpha = np.asarray(read_image(photo.path).convert("RGBA").getchannel("A")) > 127
-    small = _thinned(alpha)
-    if not 0 < small.mean() < LARGEST_CUT_OUT:
-        return None
-    if small.sum() > CONVEX * convex_hull_image(small, offset_coordinates=False).sum():
-        return None
-    return Image.fromarray(alpha).convert("L")
+    opaque = np.asarray(read_image(path).convert("RGBA").getchannel("A")) > 127
+    return opaque if opaque.any() and not opaque.all() else None
+
+
+def _is_cut_out(opaque: np.ndarray) -> bool:
+    if not 0 < (small := _thinned(opaque)).mean() < LARGEST_CUT_OUT:
+        return False
+    return small.sum() <= CONVEX * convex_hull_image(small, offset_coordinates=False).sum()
 
 
 def _survey(mask: Mask) -> _Survey:

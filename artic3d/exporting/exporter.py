@@ -1,6 +1,6 @@
 """A run's animals as files, within a triangle budget."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -16,7 +16,12 @@ from artic3d.runtime.files import check_ours, encode, write_export
 from artic3d.runtime.workers import shared_map
 from artic3d.store.run import Run
 
-FORMATS = ("glb", "obj", "npz")
+# Each gives the n-th animal's files by their names, the main one first.
+FORMATS: dict[str, Callable[[Exporter, int], dict[str, bytes]]] = {
+    "glb": lambda exporter, n: {f"{exporter.run.ids[n]}.glb": exporter.glb(n)},
+    "obj": lambda exporter, n: obj_files(exporter.animal(n), exporter.jpeg(n)),
+    "npz": lambda exporter, n: npz_files(exporter.animal(n)),
+}
 
 
 class Exporter:
@@ -50,10 +55,7 @@ class Exporter:
         return species_glb(self.run.title, rig, self.jpeg(self.run.showpiece), animals, morphs)
 
     def files(self, format: str, n: int) -> dict[str, bytes]:
-        """One animal's files by their names, the main one first."""
-        if format == "glb":
-            return {f"{self.run.ids[n]}.glb": self.glb(n)}
-        return obj_files(self.animal(n), self.jpeg(n)) if format == "obj" else npz_files(self.animal(n))
+        return FORMATS[format](self, n)
 
     def write(self, format: str, folder: Path, photos: list[int]) -> Iterator[Path]:
         groups = shared_map(partial(self.files, format), photos, "Export")

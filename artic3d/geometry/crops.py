@@ -20,18 +20,20 @@ class Crop:
     side: float
     width: int  # of the photo
     height: int
+    window: Box | None = None  # the picture inside a transparent margin, whose edges count as the photo's
 
     @staticmethod
-    def around(box: Box, size: tuple[int, int], margin: float) -> Crop:
+    def around(box: Box, size: tuple[int, int], margin: float, window: Box | None = None) -> Crop:
         left, top, right, bottom = box
         side = margin * max(right - left, bottom - top)
-        return Crop((left + right - side) / 2, (top + bottom - side) / 2, side, *size)
+        return Crop((left + right - side) / 2, (top + bottom - side) / 2, side, *size, window)
 
     def cut(self, image: Image.Image, pixels: int) -> np.ndarray:
         """Resample the photo, which may have been decoded smaller. Past its edges, the last pixel repeats."""
-        left, top, right, bottom = self.cells((0, 0, self.width, self.height), pixels)
-        corners = np.array([left, top, right, bottom]) * self.side / pixels + (self.left, self.top) * 2
-        source = (corners / ((self.width, self.height) * 2)).clip(0, 1) * (image.size * 2)
+        x, y, end_x, end_y = window = self.window or (0, 0, self.width, self.height)
+        image, (left, top, right, bottom) = cropped(image, self.window, self.width), self.cells(window, pixels)
+        corners = np.array([left, top, right, bottom]) * self.side / pixels + (self.left - x, self.top - y) * 2
+        source = (corners / ((end_x - x, end_y - y) * 2)).clip(0, 1) * (image.size * 2)
         inside = np.asarray(image.resize((right - left, bottom - top), Image.Resampling.BICUBIC, tuple(source)))
         padding = [(top, pixels - bottom), (left, pixels - right)] + [(0, 0)] * (inside.ndim - 2)
         return np.pad(inside, padding, mode="edge")
@@ -64,7 +66,12 @@ class Crop:
 
     def known(self, pixels: int) -> np.ndarray:
         """The cells of the grid that the photo shows."""
-        return self.covered((0, 0, self.width, self.height), pixels)
+        return self.covered(self.window or (0, 0, self.width, self.height), pixels)
+
+
+def cropped(image: Image.Image, window: Box | None, width: int) -> Image.Image:
+    """The window of a photo of this width, which may have been decoded smaller."""
+    return image.crop(tuple(np.multiply(window, image.width / width).tolist())) if window else image
 
 
 def box_of(mask: np.ndarray, size: tuple[float, float]) -> Box:

@@ -142,9 +142,9 @@ def _painted(
 def lay_out(photo: Photo, crop: Crop, mask: Tensor) -> Canvas:
     """A crop with room for what the frame cuts off."""
     box = np.array(crop.box_of(mask.numpy()))
-    cut = np.abs(box - (0, 0, crop.width, crop.height)) < AT_THE_EDGE * crop.side
+    cut = np.abs(box - (crop.window or (0, 0, crop.width, crop.height))) < AT_THE_EDGE * crop.side
     left, top, right, bottom = (box + cut * ROOM * crop.side * OUTWARDS).tolist()
-    wide = Crop.around((left, top, right, bottom), (crop.width, crop.height), CANVAS_MARGIN)
+    wide = Crop.around((left, top, right, bottom), (crop.width, crop.height), CANVAS_MARGIN, crop.window)
     image = torch.tensor(wide.cut(read_rgb(photo.path, wide.side / CANVAS), CANVAS)) / 255
     return Canvas(wide, image, crop.regrid(mask[..., None], wide, CANVAS, "zeros")[..., 0] > 0.5)
 

@@ -41,16 +41,16 @@ def close_up(
         box = drawn or found.box
     if box is None:
         raise Artic3dError(f"no animal was found in {photo.name}")
-    crop = Crop.around(box, size, SEARCH_MARGIN)
+    crop = Crop.around(box, size, SEARCH_MARGIN, photo.window)
     grid, pixels, patch = settings.features.grid, settings.masks.size, dino.patch
 
     def grown(inner: Box, share: float) -> Box:
         left, top, right, bottom = np.add(inner, share * crop.side * OUTWARDS).clip(0, size * 2)
         return left, top, right, bottom
 
-    allowed = grown(box, FOUND_ERROR)
+    allowed = overlap(grown(box, FOUND_ERROR), photo.window or (0, 0, *size))
     left, top, right, bottom = crop.cells(allowed, grid)
-    if left == right or top == bottom:
+    if left >= right or top >= bottom:
         raise Artic3dError(f"the animal's box in {photo.name} is too thin")
     image = read_rgb(photo.path, crop.side / (grid * patch))
     cover = np.zeros_like(found.cover) if given else found.cover  # the user's mask is the last word
@@ -88,7 +88,7 @@ def frame(
     old, pixels, drawn = view.crop, len(mask), photo.box if photo.box and tight else shown
     past = np.subtract(drawn, shown) * OUTWARDS > HIDDEN_REACH * old.side
     whole = cast(Box, tuple(np.where(past, drawn, shown).tolist()))
-    crop = Crop.around(whole, (old.width, old.height), FINAL_MARGIN)
+    crop = Crop.around(whole, (old.width, old.height), FINAL_MARGIN, photo.window)
     source = view.embedding.features(settings.features.source)
     cells = torch.cat([source.float(), view.embedding.saliency[..., None]], -1).permute(2, 0, 1)
     cells = old.regrid(F.pad(cells, view.padding, mode="replicate").permute(1, 2, 0), crop, settings.features.grid)

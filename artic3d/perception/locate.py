@@ -16,7 +16,7 @@ from torch import Tensor
 from artic3d.data.images import read_rgb
 from artic3d.data.photos import Photo
 from artic3d.geometry.boxes import Box
-from artic3d.geometry.crops import box_of
+from artic3d.geometry.crops import box_of, cropped
 from artic3d.perception.dino import Dino, Embedding
 from artic3d.perception.learned import Probe
 from artic3d.runtime.errors import Artic3dError
@@ -36,7 +36,10 @@ EMBRACE = 0.27  # the share of a cover's surroundings that is animal
 
 
 def embed_whole(dino: Dino, patches: int, photo: Photo, size: tuple[int, int]) -> Embedding:
-    image = read_rgb(photo.path, (size[0] * size[1] / patches) ** 0.5 / dino.patch)
+    """Of the photo's window alone: against a blank margin, all its scenery would stand out as an animal does."""
+    left, top, right, bottom = photo.window or (0, 0, *size)
+    image = read_rgb(photo.path, ((right - left) * (bottom - top) / patches) ** 0.5 / dino.patch)
+    image = cropped(image, photo.window, size[0])
     scale = (patches / (image.width * image.height)) ** 0.5
     width, height = (max(2, round(side * scale)) * dino.patch for side in image.size)
     return dino(np.asarray(image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3)))
@@ -84,6 +87,19 @@ def patch_logits(embedding: Embedding, probe: Probe) -> Tensor:
 class Find(NamedTuple):
     box: Box | None
     cover: np.ndarray  # (H, W) the patches of the whole photo where something stands in front of the animal
+
+
+def find_in_window(embedding: Embedding, probe: Probe, size: tuple[int, int], photo: Photo, covers: bool) -> Find:
+    """In the whole photo's terms, from the embedding of its window."""
+    left, top, right, bottom = map(round, photo.window or (0, 0, *size))
+    width, height = right - left, bottom - top
+    box, cover = find_animal(embedding, probe, (width, height), _moved(photo.box, -left, -top), covers)
+    margins = np.array([(top, size[1] - bottom), (left, size[0] - right)]) / [[height], [width]]
+    return Find(_moved(box, left, top), np.pad(cover, (margins.T * cover.shape).T.round().astype(int)))
+
+
+def _moved(box: Box | None, x: float, y: float) -> Box | None:
+    return box and (box[0] + x, box[1] + y, box[2] + x, box[3] + y)
 
 
 def find_animal(embedding: Embedding, probe: Probe, size: tuple[int, int], within: Box | None, covers: bool) -> Find:

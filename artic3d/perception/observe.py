@@ -1,19 +1,21 @@
 """The perception stage: from photos to observations."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import torch
 
 from artic3d.config import PerceptionSettings
 from artic3d.data.images import upright_size
+from artic3d.data.masks import window_of
 from artic3d.data.photos import Photo
 from artic3d.perception.boxes import are_tight, slack
 from artic3d.perception.describe import describe, learn_projection
 from artic3d.perception.dino import Dino
 from artic3d.perception.framing import close_up, frame, mask_box
 from artic3d.perception.learned import Learned
-from artic3d.perception.locate import embed_whole, find_animal, learn_probe
+from artic3d.perception.locate import embed_whole, find_in_window, learn_probe
 from artic3d.perception.masks import learn_fine_probe, segment
 from artic3d.perception.observations import Observations
 from artic3d.perception.outliers import find_intruders, find_outliers, learn_outliers, without
@@ -48,13 +50,13 @@ def observe(
             raise Artic3dError(f"usable photos: {len(found)} of {len(photos)}; at least {fewest} must be usable")
         return found
 
-    sizes = surviving(_size, dict.fromkeys(photos, ()), "Reading")
+    sizes = dict(surviving(_measured, dict.fromkeys(photos, ()), "Reading").values())
     dino = Dino(settings.features.model, settings.device)
     searching = partial(embed_whole, dino, settings.features.search_patches)
     wholes = surviving(searching, {photo: (size,) for photo, size in sizes.items()}, "Finding animals")
     wholes = dict(sorted(wholes.items(), key=lambda item: float(item[1].tokens[..., 0].numpy().mean(dtype=float))))
     coarse = learned.coarse if learned else learn_probe(list(wholes.values()), settings.seed)
-    found = {p: find_animal(whole, coarse, sizes[p], p.box, settings.masks.intruders) for p, whole in wholes.items()}
+    found = {p: find_in_window(whole, coarse, sizes[p], p, settings.masks.intruders) for p, whole in wholes.items()}
     del wholes
     tight = are_tight([slack(p.box, find.box, sizes[p]) for p, find in found.items()])
     looks = {p: (sizes[p], found[p], is_tight) for p, is_tight in zip(found, tight)}
@@ -82,5 +84,5 @@ def observe(
     return seen, skipped
 
 
-def _size(photo: Photo) -> tuple[int, int]:
-    return upright_size(photo.path)
+def _measured(photo: Photo) -> tuple[Photo, tuple[int, int]]:
+    return replace(photo, window=window_of(photo.path)), upright_size(photo.path)

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import safetensors.torch
 import torch
 from torch import Tensor
@@ -74,7 +75,8 @@ def read_observations(snapshot: Snapshot) -> Observations:
         for field, (kind, names) in LEARNED.items()
     }
     arrays = {name: tensor for name, tensor in tensors.items() if "." not in name}
-    return Observations(record["ids"], [Crop(**crop) for crop in record["crops"]], learned=Learned(**parts), **arrays)
+    crops = msgspec.convert(record["crops"], list[Crop])
+    return Observations(record["ids"], crops, learned=Learned(**parts), **arrays)
 
 
 def skeleton_record(skeleton: Skeleton) -> dict[str, Any]:

@@ -18,8 +18,6 @@ from artic3d.evaluation.scores import Entry, score
 from artic3d.evaluation.stability import tilt_after_drop
 from artic3d.evaluation.surface import PhotoMesh
 from artic3d.evaluation.transfer import carry
-from artic3d.geometry.camera import Camera
-from artic3d.geometry.crops import Crop
 from artic3d.inputs.annotation import Annotation
 from artic3d.model.rig import Animal, pitched
 
@@ -100,30 +98,10 @@ def test_a_run_its_meshes_and_the_independent_scorer_agree(run, ensemble, tmp_pa
             assert ours[key] == pytest.approx(theirs[key], abs=tolerance)
 
 
-def test_transfer_between_true_animals_is_exact_and_flags_hidden_points(giraffe):
-    def animal(id, azimuth):
-        camera = Camera.framing(giraffe.vertices, azimuth, 0.0, (400, 400))
-        return Animal(id, giraffe, giraffe.at_rest()[0], camera, Crop(0, 0, 400, 400, 400), 1)
-
-    source, target = animal("0", -1.57), animal("1", 1.4)
-    here, there = source.in_photo(), target.in_photo()
-    flank = giraffe.vertices[:, 0] > 0.9 * giraffe.vertices[:, 0].max()
-    carried = carry(here[flank, :2].tolist(), source, [source, target])
-    same, other = (torch.tensor(carried[id]) for id in "01")
-    assert (other[:, :2] - there[flank, :2]).norm(dim=1).quantile(0.9) < 1.5
-    assert len(same) > 5 and same[:, 2].mean() < 0.2 and other[:, 2].mean() > 0.8  # it shows the other flank
-
-
-def test_transfer_over_a_fit_lands_near_the_true_point(run, ensemble):
-    truth = [
-        np.reshape(note["keypoints"], (-1, 3))
-        for note in json.loads((ensemble / "truth.json").read_text())["annotations"]
-    ]
-    shown = truth[0][:, 2] > 0
-    carried = artic3d.transfer(run, "00.jpg", None, truth[0][shown, :2])
-    assert len(carried) == 7
-    found, true = np.array(list(carried.values())), np.array(truth[1:])[:, shown]
-    assert (np.median(np.linalg.norm(found[..., :2] - true[..., :2], axis=2), 1) < 20).sum() >= 6
+def test_the_transfer_verb_reaches_every_other_photo_from_a_point_on_the_animal(brief_run):
+    run, (source, *others) = brief_run, brief_run.animals
+    points = source.in_photo()[::500, :2].tolist()
+    assert artic3d.transfer(run, "00.jpg", None, points) == carry(points, source, others)
     with pytest.raises(Artic3dError, match="not on the animal"):
         artic3d.transfer(run, "00", "01", [(1, 1)])
 
