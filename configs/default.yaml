@@ -79,18 +79,18 @@ guidance:
   novel_view:
     method: dass                # or sds
     views: 8                    # in the pool of targets
-    refreshes: 3                # of the pool
+    refreshes: 1                # of the pool
     steps: 10                   # of Adam on each pool
     weight: 10.0                # against the colour error in the photo
     trust: 1.0                  # how firmly confident texels and the coat's hues are held; 0 frees them
     view_prompts: true
     texture_rate: 0.02
     shape_rate: 0.0005
-    dass: {steps: 4, timestep: [0.5, 0.3], weight: 7.5, keep_detail: true}
+    dass: {steps: 12, timestep: [0.5, 0.02], weight: 7.5, keep_detail: true}
   tdass:
     method: tdass               # or dass, for each frame by itself; or rigid, for the plain render
     refreshes: 2                # of the targets
     steps: 20                   # towards each set of targets
     temporal: 4.0               # weight of L_temp against L_recon
     view_prompts: true
-    dass: {steps: 4, timestep: [0.25, 0.2], weight: 7.5, keep_detail: true}
+    dass: {steps: 4, timestep: [0.25, 0.05], weight: 7.5, keep_detail: true}

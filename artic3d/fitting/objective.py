@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -27,8 +25,8 @@ MISMATCH_SPREAD, USUAL_TRUST = 1.5, 0.7  # in median deviations; as a logit
 
 
 class Objective:
-    """Whatever the losses read changes in place, so that a recorded step sees it."""
-
+    tokens: Matches
+    contour: Matches
     mismatch: Tensor  # (M,) the mean cost of the tokens' matches
 
     def __init__(self, fit: Fit, targets: Targets, phase: Phase, priors: Sequence[Loss] = PRIORS) -> None:
@@ -42,10 +40,7 @@ class Objective:
         self.costs = fit.features.costs(targets, TOKENS_A_PIXEL * phase.size, PAIRS_A_PIXEL * phase.size)
         self.influence = targets.influence[self.photos]
         self.probes = probes(fit.model, fit.features.vertices)
-        self.doubt = torch.ones_like(self.influence)
-        self.bones = len(fit.model.skeleton)
-        self.zoomed = ZOOM_STAGGER * self.photos % self.bones
-        self.matches: list[Matches] = []  # of the contour, and of the tokens
+        self.doubt: Tensor | float = 1.0
 
     def state(self) -> State:
         free = self.variables
@@ -62,45 +57,37 @@ class Objective:
 
     def match(self, state: State, locality: float) -> None:
         points, visible = sightings(state.posed, self.vertices, self.phase.size)
-        tokens, self.mismatch = match_tokens(
+        self.tokens, self.mismatch = match_tokens(
             points, visible, self.vertices, self.photos, self.costs, self.targets, locality
         )
         contour = self.targets.contour[self.photos, : self.phase.size].mT
-        found = [match_contour(points, self.vertices, self.photos, contour), tokens]
-        for held, new in zip(chain(*self.matches), chain(*found)):
-            held.copy_(new)
-        self.matches = self.matches or found
+        self.contour = match_contour(points, self.vertices, self.photos, contour)
         # A photo that matches badly has a bad mask more often than an odd animal, so its shape is held tighter.
         if "proportions" in self.phase.free or "detail" in self.phase.free:
-            self.doubt.copy_(1 + MOST_DOUBT * (1 - 2 * trust(self.mismatch)).relu() ** 2)
+            self.doubt = 1 + MOST_DOUBT * (1 - 2 * trust(self.mismatch)).relu() ** 2
 
-    def zoom_on(self) -> None:
-        """To each view's next part."""
-        self.zoomed.add_(1).remainder_(self.bones)
-
-    def goals(self, names: Sequence[str] = tuple(IMAGE_LOSSES)) -> Goals:
-        contour, tokens = self.matches
+    def goals(self, step: int, names: Sequence[str] = tuple(IMAGE_LOSSES)) -> Goals:
         return Goals(
             self.photos,
             self.wanted,
             self.sharp,
             self.targets.outside,
-            self.zoomed,
+            (ZOOM_STAGGER * self.photos + step) % len(self.variables.fit.model.skeleton),
             self.vertices,
-            contour,
-            tokens,
+            self.contour,
+            self.tokens,
             {name: self.phase.weights[name] * (name in names) for name in IMAGE_LOSSES},
         )
 
-    def loss(self, state: State) -> tuple[Tensor, Terms]:
+    def loss(self, state: State, step: int) -> tuple[Tensor, Terms]:
         """(M,), and the weighted terms of which that is the sum."""
-        return self._sum(state, self.priors, self.goals())
+        return self._sum(state, self.priors, self.goals(step))
 
     def cost(self, state: State) -> Tensor:
         """(M,) by which views of one photo can be compared. It matches anew."""
         self.match(state, RANKING_LOCALITY)
         priors = [prior for prior in self.priors if prior.ranks_views]
-        total, _ = self._sum(state, priors, self.goals(RANKING_IMAGE_LOSSES))
+        total, _ = self._sum(state, priors, self.goals(0, RANKING_IMAGE_LOSSES))
         return total + self.mismatch * self.phase.weights["semantic"] / RANKING_LOCALITY
 
     def _sum(self, state: State, priors: list[Loss], goals: Goals) -> tuple[Tensor, Terms]:

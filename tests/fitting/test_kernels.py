@@ -29,7 +29,7 @@ def scene(run):
 @pytest.mark.parametrize("term", IMAGE_LOSSES)
 def test_the_two_forms_of_each_image_term_agree_in_value_and_gradient(term, shared, scene):
     objective, posed = scene
-    goals = replace(objective.goals(), weights={name: 2.0 * (name == term) for name in IMAGE_LOSSES})
+    goals = replace(objective.goals(0), weights={name: 2.0 * (name == term) for name in IMAGE_LOSSES})
     inputs = [
         value.clone().requires_grad_() for value in (posed.rest[: 1 if shared else None], posed.transforms, posed.lens)
     ]

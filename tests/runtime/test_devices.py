@@ -113,7 +113,7 @@ def test_steps_on_another_device_never_wait_for_it_and_agree_with_the_cpus(name,
         objective = Objective(*problem(where))
         joints = objective.variables.fit.poses.joints.requires_grad_()
         objective.match(state := objective.state(), objective.phase.locality)
-        loss, _ = objective.loss(state)
+        loss, _ = objective.loss(state, 0)
         return loss.detach().cpu(), torch.autograd.grad(loss.sum(), joints)[0].cpu()
 
     waits(1)
@@ -150,7 +150,6 @@ def test_auto_tries_the_gpu_and_says_why_it_is_not_used(gpus, cuda, listed, caus
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU: set CUDA_VISIBLE_DEVICES=0")
 @pytest.mark.parametrize("name", ["search", "shared", "skin", "own"])
 def test_a_real_gpu_descends_as_the_cpu_does(name, brief_run):
-    """Two rounds of matching, each with steps that are replayed."""
     phase = replace(getattr(load_settings().fit.phases, name), steps=12, rate=(0.005, 0.005))
 
     def curve(where):
