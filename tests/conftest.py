@@ -11,6 +11,7 @@ from artic3d.synthetic.creature import Breed, build
 from artic3d.synthetic.ensemble import write_demo
 
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")  # with a GPU, a named fit would fetch Stable Diffusion
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # for the workers, whose idle threads would take each other's cores
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 ODD_NAME = '<img src=x onerror=alert(1)> "it\'s" #1 é'
