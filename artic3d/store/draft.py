@@ -13,7 +13,7 @@ from artic3d.runtime.progress import listed, log
 from artic3d.store import layout
 from artic3d.store.damage import Changes, set_aside
 from artic3d.store.keys import FileDigests, key_of
-from artic3d.store.manifest import Manifest, Seconds, StepRecord, read_manifest, spare_of
+from artic3d.store.manifest import FORMAT, Manifest, Seconds, StepRecord, read_manifest, spare_of
 from artic3d.store.replacing import check_unedited
 from artic3d.store.run import Run
 from artic3d.store.snapshot import Snapshot, damage_in
@@ -118,6 +118,7 @@ class Draft:
         drafted = {name: (self.folder / name).stat().st_size for name in self._drafted}
         manifest.sizes = {name: size for name, size in (before | drafted).items() if name in manifest.files}
         manifest.sizes.pop(layout.SPARE, None)
+        manifest.format = FORMAT
         self.put({layout.SPARE: spare_of(manifest.fields())})
         commit(self.home, self.previous, manifest, sorted(self._drafted), keep_draft)
         ids = {photo.id for photo in manifest.photos}

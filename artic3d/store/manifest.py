@@ -14,7 +14,7 @@ from artic3d.runtime.errors import Artic3dError, first_line
 from artic3d.runtime.files import code_digest, digest
 from artic3d.store import layout
 
-FORMAT = 1
+FORMAT = 2
 REBUILD = "run the same `artic3d fit` again, which rebuilds it"
 
 
@@ -146,7 +146,7 @@ def parse_manifest(fields: Any, path: Path) -> Manifest:
             f"{path.parent} has run format {fields['format']}, and this artic3d reads up to {FORMAT}; upgrade it"
         )
     manifest = msgspec.convert(fields, Manifest)
-    has_spare = manifest.sizes or layout.SPARE in manifest.files  # the first runs of format 1 have neither
+    has_spare = manifest.sizes or layout.SPARE in manifest.files  # format 1 has neither
     if (has_spare and not _matches_spare(fields)) or (manifest.photos and not manifest.files):
         raise ValueError("it is not what the fit wrote")
     names = [*manifest.files, *(photo.id for photo in manifest.photos)]
