@@ -142,7 +142,7 @@ def test_a_change_is_judged_from_the_sides_that_its_photo_does_not_show(run):
     whole, spoiled = (examiner(n, view, vertices, colours) for colours in (texture.colours, blue_elsewhere))
     assert spoiled.iou == whole.iou
     assert "looks less like the photos" in replace(spoiled, colour_error=whole.colour_error).objection(whole)
-    assert whole.objection(spoiled) is None
+    assert whole.objection(examiner(n, view, vertices, torch.zeros_like(texture.colours))) is None
     wide = examiner(n, view, vertices * torch.tensor([1.6, 1, 1]), texture.colours)
     assert "the other photos" in replace(whole, other_iou=wide.other_iou).objection(whole)
     assert "colours" in examiner(n, view, vertices, texture.colours // 2).objection(whole)
