@@ -26,7 +26,8 @@ FORMATS: dict[str, Callable[[Exporter, int], dict[str, bytes]]] = {
 
 class Exporter:
     def __init__(self, run: Run, triangles: int | None = None) -> None:
-        self.run, self.reduction = run, None
+        self.run: Run = run
+        self.reduction = None
         if triangles is not None and triangles < len(run.species.surface.faces):
             from artic3d.exporting.budget import Reduction  # slow to import
 
