@@ -41,6 +41,7 @@ def fit(
     masks: Place | None = None,
     skeleton: Place | None = None,
     reference: Place | None = None,
+    body_plan: str | None = None,
     config: Place = "default",
     settings: Sequence[str] = (),
     overwrite: bool = False,
@@ -49,7 +50,7 @@ def fit(
     resolved, source = load_settings(config, settings), Path(photos)
     folder = Path(out or Path("outputs", file_stem(name or title_of(source, describe(source)))))
     ensemble = load_ensemble(
-        source, folder, name=name, boxes=boxes, masks=masks, skeleton=skeleton, reference=reference
+        source, folder, name=name, boxes=boxes, masks=masks, skeleton=skeleton, reference=reference, body_plan=body_plan
     )
     from artic3d.workflows.fit import fit_ensemble
 
@@ -75,16 +76,17 @@ def fit_each(ensembles: Sequence[Place], out: Place = "outputs", **options: Any)
 def demo(
     out: Place = "outputs/demo",
     *,
+    animal: str = "giraffe",
     photos: int = 16,
     config: Place = "default",
     settings: Sequence[str] = (),
     overwrite: bool = False,
 ) -> Run:
-    """Render photos of a procedural giraffe into `out/ensemble`, beside their 3D truth, and fit them."""
+    """Render photos of a giraffe, bird, fish or insect into `out/ensemble`, beside their truth, and fit them."""
     from artic3d.workflows.demo import write_ensemble
 
     load_settings(config, settings)  # a wrong setting is refused before anything is written
-    ensemble = write_ensemble(Path(out), photos, overwrite)
+    ensemble = write_ensemble(Path(out), animal.strip().lower(), photos, overwrite)
     return fit(
         ensemble,
         out,

@@ -37,12 +37,14 @@ Species = Annotated[str | None, typer.Option(help="The species, for titles and f
 def demo(
     settings: Words = None,
     out: Annotated[Path, typer.Option(metavar="RUN", help="The run's folder.")] = Path("outputs/demo"),
+    animal: Annotated[str, typer.Option(metavar="giraffe|bird|fish|insect", help="What to render.")] = "giraffe",
     photos: Annotated[int, typer.Option(min=3, help="How many photos to render.")] = 16,
     config: Config = "default",
     overwrite: Overwrite = False,
 ) -> None:
-    """Render photos of a procedural giraffe, and fit them."""
-    print(artic3d.demo(out, photos=photos, config=config, settings=settings or (), overwrite=overwrite).report)
+    """Render photos of a generated animal, and fit them."""
+    run = artic3d.demo(out, animal=animal, photos=photos, config=config, settings=settings or (), overwrite=overwrite)
+    print(run.report)
 
 
 @app.command()
@@ -62,11 +64,15 @@ def fit(
     reference: Annotated[
         str | None, typer.Option(metavar="PHOTO", help="The side view to take the skeleton from.")
     ] = None,
+    body_plan: Annotated[
+        str | None, typer.Option(metavar="quadruped|biped|winged|fish|hexapod", help="A hint; seldom needed.")
+    ] = None,
     config: Config = "default",
     overwrite: Overwrite = False,
 ) -> None:
     """Reconstruct a rigged, textured animal for each photo."""
     hints = {"name": name, "boxes": boxes, "masks": masks, "skeleton": skeleton, "reference": reference}
+    hints["body_plan"] = body_plan
     sources, settings = _paths_and_settings(words)
     options: dict[str, Any] = {"config": config, "settings": settings, "overwrite": overwrite, **hints}
     if len(sources) == 1:

@@ -34,6 +34,7 @@ class FeatureSettings:
     dimensions: int = within(2, 384)
     whitening: float = within(0, 1)
     own_mean: float = within(0, 1)
+    anatomy: bool
 
 
 @dataclass(kw_only=True)

@@ -9,6 +9,7 @@ features:
   dimensions: 64                # kept by PCA
   whitening: 0.5                # 0 leaves the components as they are; 1 gives all the same variance
   own_mean: 0.7                 # share of each animal's mean feature that is removed: its coat, not its anatomy
+  anatomy: true                 # read parts, sides and the body plan with the probe, which needs this model
 
 masks:
   crf: torch                    # or pydensecrf, which is installed separately
@@ -33,6 +34,8 @@ fit:
     zoom: 0.3                   # the same, zoomed in on a part
     outline: 4.0                # vertices into the mask, and the mask's outline onto vertices
     semantic: 30.0              # two-way Chamfer distance in position and features
+    parts: 0.5                  # in a match, beside the features' cosine: a token of another part than the vertex
+    sides: 0.2                  # and one of a limb on the other side
     ground: 0.3                 # feet on one plane and around the weight; nothing below it
     camera: 0.004               # level cameras with a usual lens
     pose: 0.003                 # joints near rest

@@ -7,6 +7,7 @@ features:
   dimensions: 20
   whitening: 0
   own_mean: 0
+  anatomy: false
 masks: {size: 512, clusters: 8, intruders: false}
 surface: {subdivisions: 4, fuse: false}   # 2,562 vertices a rigid part
 fit:

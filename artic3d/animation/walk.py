@@ -103,7 +103,7 @@ def _sway(rig: Rig, phase: Tensor) -> Tensor:
         elif bone.role == "tail" or (bone.role == "body" and not rig.skeleton.legs):
             along = torch.nn.functional.normalize(rig.ends[b] - rig.starts[b], dim=0)
             turns[:, b] = SWING * beat.sin()[:, None] * torch.linalg.cross(along, torch.tensor([1.0, 0, 0]))
-        elif bone.role == "other":
+        elif bone.role in ("ear", "wing", "fin", "other"):
             turns[:, b, 0] = FLAP * (beat + math.pi * (bone.side < 0)).sin()
     return from_vectors(turns)
 

@@ -9,7 +9,8 @@ from torch import Tensor
 from artic3d.discovery.anatomy import Anatomy
 from artic3d.discovery.lift import chain
 from artic3d.fitting.fit import Fit
-from artic3d.fitting.targets import Targets, sample_crop
+from artic3d.fitting.targets import Targets
+from artic3d.geometry.sampling import sample_crop
 from artic3d.geometry.sphere import sphere
 from artic3d.geometry.symmetry import MIRROR
 from artic3d.model.skeleton import Bone, Skeleton
@@ -64,7 +65,9 @@ def _sightings(fit: Fit, targets: Targets, anatomies: dict[int, Anatomy]) -> lis
     known = torch.nn.functional.normalize(features.sums.sum(0), dim=1)
     parts = fit.model.surface.part[features.vertices[0]].tolist()
     bones = [skeleton.bones[part] for part in parts]
-    is_slender = [bone.role in ("tail", "other") or part == skeleton.muzzle for bone, part in zip(bones, parts)]
+    is_slender = [
+        bone.role in ("tail", "ear", "horn", "other") or part == skeleton.muzzle for bone, part in zip(bones, parts)
+    ]
     slender = known.new_tensor(is_slender).bool()
     theirs = fit.model.pose(fit.model.shape(), fit.poses).crop[:, :2, features.vertices[:, slender].flatten()].mT
     found = []
@@ -150,6 +153,7 @@ def _limb(holder: Bone, socket: Tensor, tip: Tensor, length: float, radius: floa
     start = socket - (tip - socket) * min(DEEPEST_ROOT, radius / length)
     line = np.array([[*start.tolist(), ROOT_RADIUS * radius], [*tip.tolist(), TIP_RADIUS * radius]])
     name = "arm" if holder.role == "body" else "ear" if tip[1] > socket[1] - LOWEST_EAR * length else "tusk"
+    role = {"ear": "ear", "tusk": "horn", "arm": "other"}[name]
     if earlier := {bone.name[:-2].split("_")[0] for bone in bones if bone.name.startswith(name)}:
         name += str(len(earlier) + 1)
-    return chain(name, holder, "other", line, 2 if length > LONGEST_SINGLE_BONE else 1, ".L")
+    return chain(name, holder, role, line, 2 if length > LONGEST_SINGLE_BONE else 1, ".L")

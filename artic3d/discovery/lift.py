@@ -44,7 +44,7 @@ def lift(anatomy: Anatomy, reference: str) -> Skeleton:
     bones = chain("spine", None, "body", spine[: neck + 1], SPINE.count(along[neck], thickest))
     body = list(bones)
     length = along[anatomy.nape] - along[neck]
-    bones += chain("neck", bones[-1], "head", spine[neck : anatomy.nape + 1], NECK.count(length, thickest))
+    bones += chain("neck", bones[-1], "neck", spine[neck : anatomy.nape + 1], NECK.count(length, thickest))
     bones += _head(spine[anatomy.nape :], bones[-1])
 
     if tail := anatomy.tail:
@@ -164,7 +164,7 @@ def chain(
     """Split a (P, 4) line of points and radii into bones of like length, with each joint moved to a nearby bend."""
     line = resample(line, SAMPLES)
     line[1:-1] = ndimage.gaussian_filter1d(line, LINE_BLUR, axis=0, mode="nearest")[1:-1]
-    if parent and role == "head":
+    if parent and role in ("neck", "head"):
         line[:, :3] += parent.end - line[0, :3]
     if np.linalg.norm(line[-1, :3] - line[0, :3]) < SHORTEST_LINE * line[0, 3]:
         line[:, 2] += np.linspace(0, STUB_LENGTH * line[0, 3], SAMPLES)

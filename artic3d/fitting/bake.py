@@ -35,8 +35,13 @@ def animals(fit: Fit, seen: Observations, costs: Tensor, usual: Tensor) -> list[
     costs, usual = costs.cpu(), usual.cpu()
     middle = usual.median()
     oddness = (costs - middle) / (DEVIATION * (usual - middle).abs().median() + LEAST_DEVIATION * middle)
-    result = []
-    for n, (rig, level) in enumerate(_rigs(fit, fit.model.shape(poses.photo), fit.finished().rest)):
+    rest, own_bone, result = (
+        fit.model.shape(poses.photo),
+        torch.eye(len(fit.model.skeleton), device=poses.zoom.device),
+        [],
+    )
+    starts, ends = (fit.model.shrunk(joints.mT, own_bone, rest, poses).mT for joints in (rest.starts, rest.ends))
+    for n, (rig, level) in enumerate(_rigs(fit, replace(rest, starts=starts, ends=ends), fit.finished().rest)):
         # The rest pose was turned about the root joint, so the same pose is now: turn back, then as before.
         turned = level @ rotations[n] @ level.T
         turned[0] = rotations[n, 0] @ level.T

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.fitting.matching import Matches, cheapest
-from artic3d.fitting.targets import Targets, sample_crop
-from artic3d.geometry.sampling import farthest_first
+from artic3d.fitting.targets import Targets
+from artic3d.geometry.sampling import farthest_first, sample_crop
 from artic3d.model.animal import Model
 
 PAIRS = 512
@@ -88,6 +88,6 @@ def match_tokens(
 
 def match_contour(points: Tensor, vertices: Tensor, photos: Tensor, contour: Tensor) -> Matches:
     """Each of the (M, 2, C) points of the mask's outline, to the nearest of these vertices."""
-    free = points.new_zeros(1, contour.shape[2], len(vertices) // 2)
+    free = points.new_zeros(1, contour.shape[2], len(vertices))
     distance, nearest, _, _ = cheapest(free, 0 * photos, contour, F.pad(points, (0, 0, 0, 1)))
     return Matches(vertices[nearest], contour.contiguous(), torch.full_like(distance, 1 / contour.shape[2]))

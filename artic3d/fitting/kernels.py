@@ -246,20 +246,18 @@ def cheapest(
 ) -> None:
     """No cost is negative, so its bits sort as it does; with the index in the lowest, one minimum, which
     the CPU takes eight at a time, finds both."""
-    tokens, pairs, high = theirs.shape[2], ours.shape[2] // 2, np.int32(-(2**INDEX_BITS))
+    tokens, count, high = theirs.shape[2], ours.shape[2], np.int32(-(2**INDEX_BITS))
     for m in numba.prange(len(photos)):
-        line = np.empty(2 * pairs, f32)
+        line, xs, ys, extra = np.empty(count, f32), ours[m, 0], ours[m, 1], ours[m, 2]
         bits, best = line.view(np.int32), by_vertex[m]
         best[:] = 2**31 - 1
         for t in range(tokens):
             table, x, y = costs[photos[m], t], theirs[m, 0, t], theirs[m, 1, t]
-            for start in (0, pairs):
-                xs, ys, extra, half = ours[m, 0, start:], ours[m, 1, start:], ours[m, 2, start:], line[start:]
-                for k in range(pairs):
-                    dx, dy = xs[k] - x, ys[k] - y
-                    half[k] = abs(table[k] + extra[k] + dx * dx + dy * dy)
+            for k in range(count):
+                dx, dy = xs[k] - x, ys[k] - y
+                line[k] = abs(table[k] + extra[k] + dx * dx + dy * dy)
             least = np.int32(2**31 - 1)
-            for k in range(2 * pairs):
+            for k in range(count):
                 cost = np.int32(bits[k] & high)
                 least = min(least, np.int32(cost | np.int32(k)))
                 best[k] = min(best[k], np.int32(cost | np.int32(t)))

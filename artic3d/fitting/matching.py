@@ -16,7 +16,7 @@ from artic3d.runtime.devices import at_once
 
 CANDIDATES_A_PIXEL = 16  # the z-buffer's fixed capacity
 AVERTED, SQUARE = -0.25, 0.5  # cosines of the angle at which a vertex is seen: it counts for nothing, and in full
-BYTES_A_MATCH = 40
+BYTES_A_MATCH = 20
 
 
 class Matches(NamedTuple):
@@ -61,8 +61,8 @@ def sightings_numba(posed: Posed, vertices: Tensor, size: int) -> Tensor:
 def cheapest(costs: Tensor, photos: Tensor, theirs: Tensor, ours: Tensor) -> tuple[Tensor, ...]:
     """Each of T points' cheapest vertex, as costs and indices; then each vertex's cheapest point.
 
-    A match costs the squared distance between (M, 2, T) `theirs` and the first rows of (M, 3, 2 P) `ours`; plus the
-    last row of `ours`; plus the photo's entry in the (N, T, P) `costs`, where vertices k and P + k share a column.
+    A match costs the squared distance between (M, 2, T) `theirs` and the first rows of (M, 3, K) `ours`; plus the
+    last row of `ours`; plus the photo's entry in the (N, T, K) `costs`.
     """
     return (cheapest_numba if costs.is_cpu else cheapest_torch)(costs, photos, theirs, ours)
 
@@ -70,7 +70,7 @@ def cheapest(costs: Tensor, photos: Tensor, theirs: Tensor, ours: Tensor) -> tup
 def cheapest_torch(costs: Tensor, photos: Tensor, theirs: Tensor, ours: Tensor) -> tuple[Tensor, ...]:
     results, batch = [], at_once(costs.device, BYTES_A_MATCH * costs[0].numel())
     for rows, a, b in zip(photos.split(batch), theirs.split(batch), ours.split(batch)):
-        table = costs[rows].repeat(1, 1, 2) + b[:, 2:] + (a.square().sum(1)[..., None] - 2 * a.mT @ b[:, :2])
+        table = costs[rows] + b[:, 2:] + (a.square().sum(1)[..., None] - 2 * a.mT @ b[:, :2])
         table += b[:, :2].square().sum(1, keepdim=True)
         results.append((*table.min(2), *table.min(1)))
     return tuple(torch.cat(column) for column in zip(*results))

@@ -7,11 +7,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.config import Phase
+from artic3d.fitting.anatomy import part_costs
 from artic3d.fitting.features import match_contour, match_tokens
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.losses import PRIORS
 from artic3d.fitting.losses.ground import probes
 from artic3d.fitting.losses.image import IMAGE_LOSSES, RANKING_IMAGE_LOSSES, Goals, image_terms, weighted
+from artic3d.fitting.losses.pose import usual_tilt
 from artic3d.fitting.losses.term import Loss, State, Terms
 from artic3d.fitting.matching import Matches, sightings
 from artic3d.fitting.targets import Targets
@@ -37,23 +39,33 @@ class Objective:
         self.wanted, self.known = weighted(masks), masks[self.photos, 1:]
         self.sharp = weighted(targets.masks, per_area=False) if phase.weights["zoom"] else self.wanted
         self.vertices = fit.features.vertices[:, : PAIRS_A_PIXEL * phase.size].flatten()
-        self.costs = fit.features.costs(targets, TOKENS_A_PIXEL * phase.size, PAIRS_A_PIXEL * phase.size)
+        self.misnamed: Tensor | float = 0.0
+        if targets.anatomy:
+            parts, sides = part_costs(
+                fit.model, self.vertices.view(2, -1), targets.anatomy, TOKENS_A_PIXEL * phase.size
+            )
+            self.misnamed = phase.weights["parts"] * parts.repeat(1, 1, 2) + phase.weights["sides"] * sides
+        self.costs, self.usual_tilt = self._costs(), usual_tilt(targets, self.photos)
         self.influence = targets.influence[self.photos]
         self.probes = probes(fit.model, fit.features.vertices)
         self.doubt: Tensor | float = 1.0
 
+    def _costs(self) -> Tensor:
+        """(N, tokens, vertices) of each match, wherever the two lie."""
+        unlike = self.features.costs(self.targets, TOKENS_A_PIXEL * self.phase.size, len(self.vertices) // 2)
+        return unlike.repeat(1, 1, 2) + self.misnamed
+
     def state(self) -> State:
         free = self.variables
         model, rest, posed = free.pose()
-        return State(
-            model, free.fit.poses, rest, posed, free.strokes, free.coefficients, free.warp, self.known, self.probes
-        )
+        own = free.strokes, free.coefficients, free.warp
+        return State(model, free.fit.poses, rest, posed, *own, self.known, self.probes, tilt=self.usual_tilt)
 
     def learn_features(self, state: State) -> None:
         points, visible = sightings(state.posed, self.features.vertices.flatten(), self.phase.size)
         weights = visible * (trust(self.mismatch) * self.influence)[:, None]
         self.features = self.features.estimated(points.mT, weights, self.targets, self.photos)
-        self.costs = self.features.costs(self.targets, *self.costs.shape[1:])
+        self.costs = self._costs()
 
     def match(self, state: State, locality: float) -> None:
         points, visible = sightings(state.posed, self.vertices, self.phase.size)

@@ -49,7 +49,9 @@ def on_skeleton(fit: Fit, skeleton: Skeleton, seed: int) -> Fit:
     transforms = before.transforms(before.shape(), usual)
     model = new_model(skeleton.moved(transforms[0].cpu().double().numpy()), *recipe)
     places = skin(surface.vertices(fit.model.shape()), surface.weight_table, transforms[:, old])[0].T
-    return _carried(fit, places, model, replace(fit.poses, joints=joints - usual))
+    sizes = torch.ones_like(joints[..., 0])
+    sizes[:, old] = fit.poses.sizes
+    return _carried(fit, places, model, replace(fit.poses, joints=joints - usual, sizes=sizes))
 
 
 def _carried(fit: Fit, places: Tensor, model: Model, poses: Poses) -> Fit:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from artic3d.config import FitSettings, Phase
 from artic3d.fitting.ambiguities import ambiguous_poses, depth_reversed, head_turned
+from artic3d.fitting.anatomy import in_read_pose, limb_sizes
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.loop import optimise
 from artic3d.fitting.remodel import coarse
@@ -35,11 +36,27 @@ class SearchSettings:
         return SearchSettings(settings.azimuths, phases.glance, phases.search, phases.trial)
 
 
-@torch.no_grad()
 def framed(model: Model, targets: Targets, photos: Tensor, azimuths: Tensor) -> Poses:
     """The animal at rest, seen from these azimuths, with its box on the mask's."""
     poses = Poses.at_rest(photos, azimuths, len(model.skeleton))
-    ours, theirs = model.pose(model.shape(), poses).crop[:, :2], targets.token_points[photos].mT
+    if targets.anatomy:
+        poses.angles[:, 1:] = targets.anatomy.angles[photos, 1:]
+    return _in_the_box(model, targets, poses)
+
+
+def as_read(model: Model, targets: Targets) -> Poses:
+    """Each photo's animal as the anatomy probe saw it."""
+    assert targets.anatomy
+    photos = torch.arange(len(targets), device=targets.masks.device)
+    poses = in_read_pose(Poses.at_rest(photos, 0.0 * photos, len(model.skeleton)), model, targets.anatomy)
+    return _in_the_box(model, targets, poses)
+
+
+@torch.no_grad()
+def _in_the_box(model: Model, targets: Targets, poses: Poses) -> Poses:
+    if targets.anatomy:
+        poses = replace(poses, sizes=limb_sizes(model.skeleton, targets.anatomy, poses.photo))
+    ours, theirs = model.pose(model.shape(), poses).crop[:, :2], targets.token_points[poses.photo].mT
     (low, high), (their_low, their_high) = ours.aminmax(dim=2), theirs.aminmax(dim=2)
     scale = (their_high - their_low).norm(dim=1) / (high - low).norm(dim=1)
     return replace(poses, zoom=scale.log(), shift=(their_low + their_high - scale[:, None] * (low + high)) / 2)
@@ -58,6 +75,7 @@ def search_viewpoints(
     photos, azimuths = (torch.tensor(column, device=targets.masks.device) for column in zip(*starts))
     poses = framed(fit.model, targets, photos, azimuths)
     poses = best_views(fit, poses, targets, facings, settings.glance, keep + 1)
+    poses = Poses.join(poses, as_read(fit.model, targets)) if targets.anatomy else poses
     return best_views(fit, poses, targets, facings, settings.search, keep)
 
 

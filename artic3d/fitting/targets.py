@@ -1,6 +1,6 @@
 """The observations, prepared for the losses."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,8 @@ import torch.nn.functional as F
 from scipy import ndimage
 from torch import Tensor
 
-from artic3d.geometry.sampling import farthest_first
+from artic3d.fitting.anatomy import AnatomyTargets
+from artic3d.geometry.sampling import farthest_first, sample_crop
 from artic3d.perception.observations import Observations
 from artic3d.runtime.workers import shared_map
 
@@ -19,11 +20,6 @@ INSIDE = 0.3  # a cell of the distance map with this share of mask counts as ani
 THICKNESS_WINDOW, SALIENCY_BLUR = 12, 50  # as divisors of the crop's side
 SALIENT_DENSITY = 0.65  # against a thin limb's
 POOL = 12  # candidates for each point that is kept
-
-
-def sample_crop(images: Tensor, points: Tensor, padding: str = "border") -> Tensor:
-    """(N, C, P) from (N, C, H, W) images at (N, P, 2) points of the crop."""
-    return F.grid_sample(images, points[:, None], padding_mode=padding, align_corners=False)[:, :, 0]
 
 
 @dataclass(frozen=True)
@@ -37,26 +33,23 @@ class Targets:
     token_points: Tensor  # (N, P, 2)
     token_features: Tensor  # (N, P, D)
     influence: Tensor  # (N,) on the shared model. Adam ignores a gradient's scale, so every photo is still fitted
+    anatomy: AnatomyTargets | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.masks)
 
     def __getitem__(self, rows: list[int]) -> Targets:
-        return Targets(*(getattr(self, entry.name)[rows] for entry in fields(self)))
+        return replace(self, **{name: values[rows] for name, values in vars(self).items() if values is not None})
 
     @staticmethod
     def of(seen: Observations, device: torch.device) -> Targets:
         saliency = F.interpolate(seen.saliency[:, None], seen.masks.shape[-1], mode="bilinear")[:, 0].numpy()
         points = torch.stack(list(shared_map(_tokens, list(zip(seen.masks.numpy(), saliency)), "Tokens")))
         features = seen.features.permute(0, 3, 1, 2).float().contiguous()
-        values = (
-            *_outlines(seen),
-            features,
-            points,
-            F.normalize(sample_crop(features, points).mT, dim=2).contiguous(),
-            torch.where(seen.strange, OUTLIER_INFLUENCE, 1.0),
-        )
-        return Targets(*(value.to(device) for value in values))
+        tokens = F.normalize(sample_crop(features, points).mT, dim=2).contiguous()
+        values = *_outlines(seen), features, points, tokens, torch.where(seen.strange, OUTLIER_INFLUENCE, 1.0)
+        anatomy = AnatomyTargets.of(seen.readings, points, device) if seen.readings else None
+        return Targets(*(value.to(device) for value in values), anatomy=anatomy)
 
     def knowing(self, seen: Observations) -> Targets:
         """For the same photos, of which other pixels are known."""

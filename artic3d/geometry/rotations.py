@@ -26,6 +26,13 @@ def as_vectors(matrices: Tensor) -> Tensor:
     return matrices.new_tensor(_rotations(matrices).as_rotvec()).view(*matrices.shape[:-2], 3)
 
 
+def as_angles(matrices: Tensor, axes: str) -> Tensor:
+    """(N, 3) turns about fixed axes such as "yxz", of the rotations that are nearest to any (N, 3, 3) matrices."""
+    left, _, right = torch.linalg.svd(matrices.double())
+    left[..., 2] *= torch.det(left @ right)[:, None]
+    return matrices.new_tensor(_rotations(left @ right).as_euler(axes, suppress_warnings=True))
+
+
 def as_quaternions(matrices: Tensor) -> Tensor:
     """x, y, z, w"""
     return matrices.new_tensor(_rotations(matrices).as_quat()).view(*matrices.shape[:-2], 4)

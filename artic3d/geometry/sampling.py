@@ -1,6 +1,8 @@
 """Even samples of a point set."""
 
 import numpy as np
+import torch.nn.functional as F
+from torch import Tensor
 
 
 def farthest_first(points: np.ndarray, count: int, density: np.ndarray | float = 1.0) -> np.ndarray:
@@ -12,3 +14,8 @@ def farthest_first(points: np.ndarray, count: int, density: np.ndarray | float =
         np.minimum(nearest, np.square(columns - columns[:, chosen[-1], None]).sum(0) * density**2, out=nearest)
         chosen.append(int(nearest.argmax()) if nearest.any() else len(chosen) % len(points))
     return np.array(chosen)
+
+
+def sample_crop(images: Tensor, points: Tensor, padding: str = "border") -> Tensor:
+    """(N, C, P) from (N, C, H, W) images at (N, P, 2) points of the crop."""
+    return F.grid_sample(images, points[:, None], padding_mode=padding, align_corners=False)[:, :, 0]

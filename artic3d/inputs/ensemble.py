@@ -12,6 +12,7 @@ from artic3d.data.photos import Photo, parse_box
 from artic3d.geometry.boxes import Box
 from artic3d.inputs.folders import as_photos, check_limits, described, find_copies, find_images, name_of, named
 from artic3d.inputs.hints import check_box, with_boxes, with_masks
+from artic3d.model.body_plans import PLANS
 from artic3d.model.skeleton import read_skeleton
 from artic3d.runtime.errors import Artic3dError
 from artic3d.runtime.progress import listed, log
@@ -20,7 +21,7 @@ from artic3d.runtime.yaml_files import lowered, read_yaml
 PATH_KEYS = ("photos", "masks", "skeleton")
 FILE_LISTS = ("boxes", "annotations")
 KEYS: dict[str, Any] = {
-    **dict.fromkeys((*PATH_KEYS, "name", "reference", "protocol"), str),
+    **dict.fromkeys((*PATH_KEYS, "name", "reference", "body_plan", "protocol"), str),
     **dict.fromkeys((*FILE_LISTS, "only"), list | str),
     "corrections": dict,
 }
@@ -47,6 +48,7 @@ class Ensemble:
     corrections: dict[str, Correction]  # by id
     skeleton_file: Path | None = None
     reference: str | None = None  # a photo's id
+    body_plan: str | None = None
 
 
 def describe(source: Path) -> dict[str, Any]:
@@ -137,8 +139,15 @@ def load_ensemble(source: Path, out: Path | None = None, **options: Any) -> Ense
     reference = named(photos, str(entries["reference"])).id if "reference" in entries else None
     if file:
         read_skeleton(file)  # a wrong one is refused before the long work
+    plan = str(entries["body_plan"]).strip().lower() if "body_plan" in entries else None
+    if plan is not None and plan not in PLANS:
+        raise Artic3dError(f"the body plan must be one of {', '.join(PLANS)}, not {entries['body_plan']!r}")
+    if plan and (file or reference):
+        raise Artic3dError(
+            f"a body plan and a {'skeleton' if file else 'reference'} both say which skeleton to use; give one"
+        )
     title = title_of(source, entries)
-    return Ensemble(title, entries.get("name"), photos, left_out, copies, others, corrections, file, reference)
+    return Ensemble(title, entries.get("name"), photos, left_out, copies, others, corrections, file, reference, plan)
 
 
 def _hinted(photos: list[Photo], entries: dict[str, Any]) -> list[Photo]:

@@ -12,6 +12,7 @@ from artic3d.model.shape import RestParts, Shape
 from artic3d.model.skeleton import Skeleton
 from artic3d.model.skinning import posed_from_rest, skin
 from artic3d.model.surface import Surface
+from artic3d.runtime.devices import indices
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,15 @@ class Model:
         turns = torch.einsum("bij,mbj->mbi", self.axes, poses.joints)
         transforms = chains(turns, rest.starts, poses.camera_from_model(), self.skeleton.parents)
         lens = torch.column_stack([poses.perspective, poses.zoom.exp(), poses.shift])
-        return Posed(self.surface, self.surface.vertices(rest), transforms, lens)
+        vertices = self.surface.vertices(rest)
+        if self.skeleton.optional:
+            vertices = self.shrunk(vertices, self.surface.weight_table, rest, poses)
+        return Posed(self.surface, vertices, transforms, lens)
+
+    def shrunk(self, points: Tensor, weights: Tensor, rest: RestParts, poses: Poses) -> Tensor:
+        """(M, 3, K) points at rest with (B, K) weights, drawn into the root of any limb that their animal lacks."""
+        loss, roots = (1 - poses.sizes)[:, None], rest.starts.index_select(1, indices(self.skeleton.limbs, points))
+        return points * (1 - loss @ weights) + (roots.mT * loss) @ weights
 
     def outer_vertices(self, rest: RestParts) -> Tensor:
         """(V,) which vertices of the shared shape are not buried in another part."""

@@ -22,6 +22,7 @@ class Poses:
     shift: Tensor  # (M, 2), where the model's origin lies in the crop, from -1 to 1
     lens: Tensor  # (M,) log of the perspective over the usual one
     joints: Tensor  # (M, B, 3) rotation vectors in each bone's axes, in units of its swing
+    sizes: Tensor  # (M, B) below 1 for the bones of an optional limb that this animal lacks
 
     def __len__(self) -> int:
         return len(self.photo)
@@ -33,7 +34,7 @@ class Poses:
     def at_rest(photo: Tensor, azimuth: Tensor, bones: int) -> Poses:
         zeros = torch.zeros(len(photo), bones, 3, device=photo.device)
         angles = torch.nn.functional.pad(azimuth[:, None], (0, 2))
-        return Poses(photo, angles, zeros[:, 0, 0], zeros[:, 0, :2], zeros[:, 0, 0], zeros)[:]
+        return Poses(photo, angles, zeros[:, 0, 0], zeros[:, 0, :2], zeros[:, 0, 0], zeros, zeros[..., 0] + 1)[:]
 
     @staticmethod
     def join(*batches: Poses) -> Poses:

@@ -47,6 +47,7 @@ class Shape(nn.Module):
     parents: Tensor
     freedom: Tensor
     across: Tensor
+    flats: Tensor
     swings: Tensor
     source: Tensor
     flip: Tensor
@@ -73,6 +74,7 @@ class Shape(nn.Module):
             "vectors": vectors,
             "radii": radii,
             "sockets": sockets,
+            "flats": [bone.flat for bone in half],
             "anchors": lineage @ (np.eye(count)[parents] * share[:, None]),
             "lineage": lineage,
             "freedom": [(bone.side, 1, 1) for bone in half],
@@ -119,6 +121,7 @@ class Shape(nn.Module):
         offsets = torch.lerp((offsets + mirrored) / 2, offsets, self.freedom[:, :1, None])
         widening = F.pad((self.width + math.log(WIDTH_OVER_HEIGHT))[:, None, None], (0, 2)).exp()
         axes = bone_axes(direction, self.across) * widening
+        axes = axes - self.flats[..., None] * (F.normalize(self.flats, dim=1)[:, None] @ axes)
         radius = torch.lerp(radii[..., :1, None], radii[..., 1:, None], self.along)
         points = starts[..., None] + vectors[..., None] * self.along + axes @ (self.outward + offsets) * radius
 

@@ -6,19 +6,24 @@ Its frame is glTF's: +X is the animal's left, +Y is up and +Z is forward.
 import json
 import math
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from artic3d.model.body_plans import LIMBS
 from artic3d.runtime.errors import Artic3dError, first_line
 
-ROLES = ("body", "head", "leg", "tail", "other")
+ROLES = ("body", "neck", "head", "leg", "wing", "fin", "tail", "ear", "horn", "other")
 MOST_BONES = 96
 SHORTEST_BONE = 1e-3  # in its larger radius
 LEAST_X = 1e-3  # of a left bone's joints, when a pose would carry them over the midline
+
+FLATTEST = 0.95
+NAPE = 0.8  # the thickest that a neck's end should be, in the skull's radius
 
 Point = tuple[float, float, float]
 
@@ -31,6 +36,7 @@ class Bone:
     start: Point
     end: Point
     radii: tuple[float, float]  # of its part, at the start and at the end
+    flat: Point = (0.0, 0.0, 0.0)  # the direction in which that part is thin, as long as the share that it loses
 
     @property
     def side(self) -> int:
@@ -42,12 +48,23 @@ class Bone:
         return math.dist(self.start, self.end)
 
     def mirrored(self) -> Bone:
-        start, end = ((-x, y, z) for x, y, z in (self.start, self.end))
-        return replace(self, name=twin(self.name), parent=self.parent and twin(self.parent), start=start, end=end)
+        start, end, flat = ((-x, y, z) for x, y, z in (self.start, self.end, self.flat))
+        return Bone(twin(self.name), self.parent and twin(self.parent), self.role, start, end, self.radii, flat)
 
 
 def twin(name: str) -> str:
     return name[:-2] + {".L": ".R", ".R": ".L"}.get(name[-2:], name[-2:])
+
+
+class Stretch(NamedTuple):
+    """Where a bone lies along one of the body plans' limbs, in shares of its bones."""
+
+    limb: str
+    start: float
+    end: float
+
+
+OTHER_NAMES = {"muzzle": "head", "leg": "hind_leg"}
 
 
 @dataclass(frozen=True)
@@ -107,7 +124,7 @@ class Skeleton:
     @cached_property
     def neck(self) -> list[int]:
         """The bones that turn the head."""
-        return [i for i, bone in enumerate(self.bones) if bone.role == "head" and i != self.muzzle]
+        return [i for i, bone in enumerate(self.bones) if bone.role in ("neck", "head") and i != self.muzzle]
 
     @cached_property
     def limbs(self) -> list[int]:
@@ -115,8 +132,25 @@ class Skeleton:
         limbs: list[int] = []
         for i, (bone, parent) in enumerate(zip(self.bones, self.parents)):
             continues = parent >= 0 and (bone.role, bone.side) == (self.bones[parent].role, self.bones[parent].side)
-            limbs.append(limbs[parent] if continues else 0 if bone.role in ("body", "head") and not bone.side else i)
+            axial = bone.role in ("body", "neck", "head") and not bone.side
+            limbs.append(limbs[parent] if continues else 0 if axial else i)
         return limbs
+
+    @cached_property
+    def stretches(self) -> list[Stretch | None]:
+        """By each bone's name, or else its role. Nothing for a bone that is of no limb that the plans know."""
+        keys = []
+        for bone in self.bones:
+            name = re.sub(r"(_\d+)?(\.[LR])?$", "", bone.name, count=1)
+            known = OTHER_NAMES.get(name, name), {"body": "spine"}.get(bone.role, bone.role)
+            keys.append((next((limb for limb in known if limb in LIMBS), None), bone.side))
+        ranks = [(key[0], keys[:n].count(key), keys.count(key)) for n, key in enumerate(keys)]
+        return [Stretch(limb, rank / count, (rank + 1) / count) if limb else None for limb, rank, count in ranks]
+
+    @cached_property
+    def optional(self) -> list[int]:
+        """The bones of what some animals of a species may lack, or fold away."""
+        return [i for i, bone in enumerate(self.bones) if bone.role in ("horn", "wing")]
 
     def moved(self, transforms: np.ndarray) -> Skeleton:
         """In the symmetric pose that these (B, 3, 4) transforms give."""
@@ -124,16 +158,22 @@ class Skeleton:
         for bone, transform in zip(self.half, transforms):
             points = (np.array([bone.start, bone.end]) @ transform[:, :3].T + transform[:, 3]).round(4) + 0.0
             points[:, 0] = points[:, 0].clip(LEAST_X) if bone.side else 0
-            bones.append(replace(bone, start=tuple(points[0].tolist()), end=tuple(points[1].tolist())))
+            start, end, flat = map(tuple, [*points.tolist(), ((transform[:, :3] @ bone.flat).round(3) + 0.0).tolist()])
+            bones.append(replace(bone, start=start, end=end, flat=flat))
         return Skeleton.from_half(bones, self.reference)
 
+    @property
+    def census(self) -> Counter[str]:
+        """How many limbs it has of each role that has a name of its own."""
+        roles = Counter(self.bones[first].role for first in set(self.limbs) - {0})
+        return Counter({role: roles[role] for role in ROLES[ROLES.index("leg") : -1] if roles[role]})
+
     def summary(self) -> str:
-        tail = "a" if any(bone.role == "tail" for bone in self.bones) else "no"
-        return f"{len(self)} bones, {len(self.legs)} legs, {tail} tail"
+        return ", ".join([f"{len(self)} bones", *(f"{n} {role}{'s' * (n > 1)}" for role, n in self.census.items())])
 
     def to_json(self) -> str:
         """One bone a line. The right side is left out, as it mirrors the left."""
-        rows = [vars(bone) for bone in self.half]
+        rows = [{key: value for key, value in vars(b).items() if key != "flat" or any(value)} for b in self.half]
         bones = ",\n".join(f"    {json.dumps(bone, ensure_ascii=False)}" for bone in rows)
         return f'{{\n  "reference": {json.dumps(self.reference)},\n  "bones": [\n{bones}\n  ]\n}}\n'
 
@@ -179,12 +219,13 @@ def parse_skeleton(data: Any) -> Skeleton:
 
 
 def _parse_bone(entry: Any, number: int) -> Bone:
-    fields = list(Bone.__dataclass_fields__)
-    if not isinstance(entry, dict) or set(entry) != set(fields):
-        raise ValueError(f"bone {number} must have exactly the keys {', '.join(fields)}")
+    *fields, optional = Bone.__dataclass_fields__
+    if not isinstance(entry, dict) or set(entry) - {optional} != set(fields):
+        raise ValueError(f"bone {number} must have exactly the keys {', '.join(fields)}, and may have {optional}")
+    entry = {optional: [0, 0, 0]} | entry
     name = re.sub(r"\.[lr]$", lambda match: match[0].upper(), str(entry["name"]).strip())
     numbers: dict[str, Any] = {}
-    for key, count in (("start", 3), ("end", 3), ("radii", 2)):
+    for key, count in (("start", 3), ("end", 3), ("radii", 2), ("flat", 3)):
         values = entry[key] if isinstance(entry[key], list) else []
         if len(values) != count or not all(isinstance(v, int | float) and math.isfinite(v) for v in values):
             raise ValueError(f"bone {name}: {key} must be {count} numbers")
@@ -198,6 +239,8 @@ def _parse_bone(entry: Any, number: int) -> Bone:
         (min(bone.radii) > 0, "its radii must be above 0"),
         (bone.side or bone.start[0] == bone.end[0] == 0, "x must be 0, or its name must end in .L"),
         (not bone.side or bone.end[0] > 0, "a left bone must end at an x above 0"),
+        (math.hypot(*bone.flat) <= FLATTEST, f"flat must be no longer than {FLATTEST}"),
+        (bone.side or not bone.flat[0] or not any(bone.flat[1:]), "on the midline, flat must be along x, or have no x"),
     )
     for passed, cause in checks:
         if not passed:

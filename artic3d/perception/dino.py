@@ -9,12 +9,13 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from artic3d.runtime.devices import choose_device
+from artic3d.runtime.devices import choose_device, constant
 from artic3d.runtime.errors import Artic3dError
 from artic3d.runtime.hub import BUILT_IN_KERNELS, cannot_load, fetch
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
+MIDDLE_LAYER = 9  # from 1: it knows more than the last of where things are, and less of what they are
 FILES = [[["config.json"]], [["model.safetensors"], ["pytorch_model.bin"]]]
 
 
@@ -25,6 +26,7 @@ class Embedding:
     tokens: Tensor  # (H, W, C), the last layer's output
     keys: Tensor  # (H, W, C), the last layer's keys
     saliency: Tensor  # (H, W), the class token's attention, with mean 1
+    middle: Tensor | None = None  # (H, W, C), the output of an earlier layer, if it was asked for
 
     def features(self, source: str) -> Tensor:
         return self.tokens if source == "tokens" else self.keys
@@ -72,14 +74,28 @@ class Dino:
     def __reduce__(self) -> tuple[Any, ...]:
         return Dino, self.recipe
 
+    @property
+    def fingerprint(self) -> Tensor:
+        """A few numbers that tell these weights from others, under whatever name or precision they came."""
+        norm = self.model.layernorm
+        return torch.stack([t.float().norm() for t in (self.model.embeddings.cls_token, norm.weight, norm.bias)]).cpu()
+
     @torch.no_grad()
-    def __call__(self, image: np.ndarray) -> Embedding:
-        """Embed an 8-bit (H, W, 3) image whose sides are multiples of the patch size."""
-        rows, columns = image.shape[0] // self.patch, image.shape[1] // self.patch
-        pixels = torch.tensor(image, device=self.device) / 255
-        pixels = (pixels - pixels.new_tensor(IMAGENET_MEAN)) / pixels.new_tensor(IMAGENET_STD)
+    def layers(self, images: Tensor, middle: bool) -> list[Tensor]:
+        """(N, H, W, C) tokens of (N, 3, h, w) images from 0 to 1: the last layer's, and then maybe the middle one's."""
+        rows, columns = (side // self.patch for side in images.shape[2:])
+        mean, deviation = (constant(values, images)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
         options = {"interpolate_pos_encoding": True} if self.model.config.model_type == "vit" else {}
-        tokens = self.model(pixels.permute(2, 0, 1)[None].to(self.model.dtype), **options).last_hidden_state[0]
+        output = self.model(((images - mean) / deviation).to(self.model.dtype), output_hidden_states=middle, **options)
+        layers = [output.last_hidden_state, *([output.hidden_states[MIDDLE_LAYER]] if middle else [])]
+        return [tokens[:, -rows * columns :].unflatten(1, (rows, columns)) for tokens in layers]
+
+    @torch.no_grad()
+    def __call__(self, image: np.ndarray, middle: bool = False) -> Embedding:
+        """Embed an 8-bit (H, W, 3) image whose sides are multiples of the patch size."""
+        pixels = torch.tensor(image, device=self.device).permute(2, 0, 1)[None] / 255
+        tokens, *earlier = (layer[0].half().cpu() for layer in self.layers(pixels, middle))
+        rows, columns, _ = tokens.shape
         (inputs,) = self.last.input
 
         # Fused attention returns no maps, so the class token's row is computed here. The patches come last,
@@ -89,8 +105,5 @@ class Dino:
         query = self.attention.q_proj(inputs[0]).float().view(heads, -1)
         logits = torch.einsum("hc,phc->hp", query, keys.view(len(keys), heads, -1)) / query.shape[1] ** 0.5
         saliency = logits.softmax(1).mean(0) * len(keys)
-        return Embedding(
-            tokens[patches].view(rows, columns, -1).half().cpu(),
-            keys.view(rows, columns, -1).half().cpu(),
-            saliency.view(rows, columns).cpu(),
-        )
+        keys = keys.view(rows, columns, -1).half().cpu()
+        return Embedding(tokens, keys, saliency.view(rows, columns).cpu(), *earlier)

@@ -1,5 +1,6 @@
 """The two crops of a photo: one in which the mask is looked for, and one around that mask."""
 
+from dataclasses import replace
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -18,6 +19,7 @@ from artic3d.geometry.crops import Crop, box_of
 from artic3d.perception.dino import Dino
 from artic3d.perception.locate import Find
 from artic3d.perception.masks import CloseUp, gaps
+from artic3d.perception.readings import Readings, read
 from artic3d.runtime.errors import Artic3dError
 
 SEARCH_MARGIN, FINAL_MARGIN = 1.12, 1.2  # a crop's side over its box's longer one
@@ -29,7 +31,13 @@ INTRUDER_RIM = 40  # as a divisor of the crop's side
 
 
 def close_up(
-    dino: Dino, settings: PerceptionSettings, photo: Photo, size: tuple[int, int], found: Find, tight: bool
+    dino: Dino,
+    settings: PerceptionSettings,
+    anatomy: bool,
+    photo: Photo,
+    size: tuple[int, int],
+    found: Find,
+    tight: bool,
 ) -> CloseUp:
     """`tight` says whether the user's box is the animal's own."""
     given, drawn = given_mask(photo), photo.box
@@ -54,15 +62,22 @@ def close_up(
         raise Artic3dError(f"the animal's box in {photo.name} is too thin")
     image = read_rgb(photo.path, crop.side / (grid * patch))
     cover = np.zeros_like(found.cover) if given else found.cover  # the user's mask is the last word
-    return CloseUp(
+    patches = crop.cut(image, grid * patch)[top * patch : bottom * patch, left * patch : right * patch]
+    embedding, padding = dino(patches, middle=anatomy), (left, grid - right, top, grid - bottom)
+    view = CloseUp(
         crop,
         torch.tensor(crop.cut(image, pixels)),
         torch.tensor(crop.covered(overlap(allowed, grown(drawn, DRAWN_ERROR)) if drawn else allowed, pixels)),
         torch.tensor((crop.cut(given, pixels) > 127) & crop.known(pixels)) if given else None,
         torch.tensor(crop.cut(Image.fromarray(cover).convert("L"), pixels) > SURE_COVER),
-        dino(crop.cut(image, grid * patch)[top * patch : bottom * patch, left * patch : right * patch]),
-        (left, grid - right, top, grid - bottom),
+        replace(embedding, middle=None),
+        padding,
     )
+    if not anatomy:
+        return view
+    readings, (shows, hidden) = read(embedding, padding, dino.device)
+    hiding = (view.spread(hidden) > 0) & (settings.masks.intruders and not given)
+    return replace(view, cover=view.cover | hiding, readings=readings, shows=shows)
 
 
 def mask_box(view: CloseUp, mask: Tensor) -> Box | None:
@@ -72,6 +87,7 @@ def mask_box(view: CloseUp, mask: Tensor) -> Box | None:
 
 class Framed(NamedTuple):
     crop: Crop
+    readings: Readings | None
     image: Tensor
     mask: Tensor
     known: Tensor
@@ -98,4 +114,5 @@ def frame(
     hidden = torch.tensor(ndimage.maximum_filter(intruder.numpy(), pixels // INTRUDER_RIM)) & ~mask | gaps(mask)
     missed = crop.covered(whole, pixels) & ~crop.covered(shown, pixels)
     known = torch.tensor(crop.known(pixels) & ~missed) & ~hidden
-    return Framed(crop, image, mask & known, known, cells[..., :-1].half(), cells[..., -1].clone())
+    readings = view.readings and view.readings.reframed(old, crop)
+    return Framed(crop, readings, image, mask & known, known, cells[..., :-1].half(), cells[..., -1].clone())

@@ -45,3 +45,4 @@ class Learned:
     exemplars: Exemplars | None  # only from enough photos
     intruder: Probe | None  # only if the photos have any
     projection: Projection
+    anatomy: bool = False  # whether the anatomy probe read the photos

@@ -19,12 +19,14 @@ from artic3d.perception.crf import pydensecrf_crf, torch_crf
 from artic3d.perception.dino import Embedding
 from artic3d.perception.learned import Probe
 from artic3d.perception.locate import HALO, patch_logits, training_stride, unit_rows
+from artic3d.perception.readings import Readings
 from artic3d.runtime.devices import choose_device
 from artic3d.runtime.errors import Artic3dError
 from artic3d.runtime.workers import shared_map
 
 SUBCELLS = 4  # across a patch: a token also says where in its patch the outline runs
 EROSION = 0.4  # each pass of the CRF wears thin parts down, so the second probe gets this much back
+OWN_PROBE = 0.6  # the weight of the ensemble's own probe, beside the anatomy probe's logits
 SURE, POSSIBLE = 8.0, -2  # logits
 
 
@@ -39,6 +41,8 @@ class CloseUp:
     cover: Tensor  # (S, S) bool: about where something stands in front of the animal
     embedding: Embedding
     padding: tuple[int, int, int, int]  # patches that were left out: left, right, top, bottom
+    readings: Readings | None = None  # the anatomy probe's
+    shows: Tensor | None = None  # its logits that the main animal shows, on the embedded patches' subcells
 
     def spread(self, logits: Tensor) -> Tensor:
         """(S, S) from logits over the embedded patches, at one or more cells a patch."""
@@ -67,7 +71,8 @@ def _rough_mask(coarse: Probe, settings: PerceptionSettings, view: CloseUp) -> T
 
 def _fine_mask(fine: Probe, settings: PerceptionSettings, view: CloseUp) -> Tensor:
     cells = fine(_rows(view.embedding)) + EROSION
-    return _mask(view, F.pixel_shuffle(cells.T.reshape(-1, *view.embedding.saliency.shape), SUBCELLS)[0], settings)
+    cells = F.pixel_shuffle(cells.T.reshape(-1, *view.embedding.saliency.shape), SUBCELLS)[0]
+    return _mask(view, cells if view.shows is None else OWN_PROBE * cells + view.shows, settings)
 
 
 def _mask(view: CloseUp, cells: Tensor, settings: PerceptionSettings) -> Tensor:

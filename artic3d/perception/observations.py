@@ -8,6 +8,7 @@ from torch import Tensor
 
 from artic3d.geometry.crops import Crop
 from artic3d.perception.learned import Learned
+from artic3d.perception.readings import Readings
 
 MUCH_HIDDEN, HIDDEN_VOTE = 0.1, 0.2  # of the mask's area; and such a photo's vote
 
@@ -27,6 +28,7 @@ class Observations:
     strange: Tensor  # (N,) bool: the photos that show something else than the others do
     learned: Learned
     invented: Tensor | None = None  # (N, S, S) bool: the pixels that input enhancement painted, if it ran
+    readings: Readings | None = None  # the anatomy probe's, if it fits the features
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -50,8 +52,10 @@ class Observations:
             both = [s if s.invented is not None else replace(s, invented=torch.zeros_like(s.masks)) for s in both]
         names = [name for name, value in vars(both[0]).items() if isinstance(value, Tensor)]
         columns: dict[str, Any] = {name: torch.cat([getattr(seen, name) for seen in both]) for name in names}
+        columns["readings"] = self.readings and other.readings and Readings.join([self.readings, other.readings])
         return replace(self, ids=self.ids + other.ids, crops=self.crops + other.crops, **columns)
 
     def __getitem__(self, rows: list[int]) -> Observations:
         columns: dict[str, Any] = {name: value[rows] for name, value in vars(self).items() if isinstance(value, Tensor)}
+        columns["readings"] = self.readings and self.readings[rows]
         return replace(self, ids=[self.ids[n] for n in rows], crops=[self.crops[n] for n in rows], **columns)

@@ -19,6 +19,7 @@ from artic3d.perception.locate import embed_whole, find_in_window, learn_probe
 from artic3d.perception.masks import learn_fine_probe, segment
 from artic3d.perception.observations import Observations
 from artic3d.perception.outliers import find_intruders, find_outliers, learn_outliers, without
+from artic3d.perception.readings import Readings, can_read
 from artic3d.runtime.errors import Artic3dError, caught
 from artic3d.runtime.progress import log
 from artic3d.runtime.workers import shared_map
@@ -52,6 +53,14 @@ def observe(
 
     sizes = dict(surviving(_measured, dict.fromkeys(photos, ()), "Reading").values())
     dino = Dino(settings.features.model, settings.device)
+    anatomy = learned.anatomy if learned else settings.features.anatomy
+    if anatomy and not can_read(dino):
+        if learned:
+            raise Artic3dError(
+                f"features.model: {settings.features.model} is not the model that the run was fitted with"
+            )
+        anatomy = False
+        log.warning("the anatomy probe reads only facebook/dinov2-small, so the skeleton comes from outlines alone")
     searching = partial(embed_whole, dino, settings.features.search_patches)
     wholes = surviving(searching, {photo: (size,) for photo, size in sizes.items()}, "Finding animals")
     wholes = dict(sorted(wholes.items(), key=lambda item: float(item[1].tokens[..., 0].numpy().mean(dtype=float))))
@@ -60,7 +69,7 @@ def observe(
     del wholes
     tight = are_tight([slack(p.box, find.box, sizes[p]) for p, find in found.items()])
     looks = {p: (sizes[p], found[p], is_tight) for p, is_tight in zip(found, tight)}
-    close_ups = surviving(partial(close_up, dino, settings), looks, "Features")
+    close_ups = surviving(partial(close_up, dino, settings, anatomy), looks, "Features")
 
     views = list(close_ups.values())
     fine = learned.fine if learned else learn_fine_probe(views, coarse, settings)
@@ -74,14 +83,14 @@ def observe(
     strange = find_outliers([close_ups[photo].patches(cleared[photo][1]) for photo in framed], exemplars)
     del views, close_ups, cleared
 
-    crops, *columns = zip(*framed.values())
+    crops, read, *columns = zip(*framed.values())
     images, tight_masks, known, raw, saliency = map(torch.stack, columns)
     projection = learned.projection if learned else learn_projection(raw, tight_masks, settings)
     features, clusters = describe(raw, tight_masks, projection, settings.features)
-    learned = Learned(coarse, fine, exemplars, intruder, projection)
-    ids = [photo.id for photo in framed]
-    seen = Observations(ids, list(crops), images, tight_masks, known, features, saliency, clusters, strange, learned)
-    return seen, skipped
+    learned = Learned(coarse, fine, exemplars, intruder, projection, anatomy)
+    ids, readings = [photo.id for photo in framed], Readings.join(list(read)) if anatomy else None
+    arrays = images, tight_masks, known, features, saliency, clusters, strange
+    return Observations(ids, list(crops), *arrays, learned, readings=readings), skipped
 
 
 def _measured(photo: Photo) -> tuple[Photo, tuple[int, int]]:

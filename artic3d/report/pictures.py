@@ -10,6 +10,7 @@ from torch import Tensor
 
 from artic3d.fitting.fit import Fit
 from artic3d.geometry.camera import Camera
+from artic3d.model.body_plans import LIMBS, MARKS
 from artic3d.model.rig import Animal, Rig
 from artic3d.model.skeleton import Skeleton
 from artic3d.model.surface import Surface
@@ -20,7 +21,8 @@ from artic3d.runtime.workers import threaded_map
 
 TILE, PAPER = 192, 0.96
 MOST_TILES = 60
-HUES = {"body": 0.12, "head": 0.02, "leg": 0.36, "tail": 0.58, "other": 0.15}
+HUES = {"body": 0.12, "neck": 0.07, "head": 0.0, "leg": 0.36, "tail": 0.58, "other": 0.23}
+HUES |= {"wing": 0.49, "fin": 0.49, "ear": 0.15, "horn": 0.89}
 RIGHT_LEG_HUE = 0.78
 BODY_SATURATION, LIMB_SATURATION, DARKER = 0.12, 0.65, 0.22
 BACKGROUND_TINT, HIDING_TINT, DIMMED = (0.05, 0.1, 0.4), (0.6, 0.1, 0.1), 0.25
@@ -30,15 +32,13 @@ REST_VIEWS = ((1.57, 0.0), (0.8, 0.2), (0.0, 0.0), (1.57, 1.5))  # azimuths and 
 
 def bone_colours(skeleton: Skeleton) -> Tensor:
     """(B, 3): a hue a role, with the right legs apart from the left, and neighbours light and dark in turn."""
-    colours = []
-    for bone, depth in zip(skeleton.bones, skeleton.lineage.sum(1)):
-        hue = RIGHT_LEG_HUE if bone.role == "leg" and bone.side < 0 else HUES[bone.role]
-        colours.append(
-            colorsys.hsv_to_rgb(
-                hue, BODY_SATURATION if bone.role == "body" else LIMB_SATURATION, 1 - DARKER * (depth % 2)
-            )
-        )
-    return torch.tensor(colours, dtype=torch.float32)
+    rows = zip(skeleton.bones, skeleton.lineage.sum(1).tolist())
+    return torch.tensor([_colour(bone.role, bone.side, depth) for bone, depth in rows])
+
+
+def _colour(role: str, side: int, depth: int) -> tuple[float, float, float]:
+    hue = RIGHT_LEG_HUE if role == "leg" and side < 0 else HUES[role]
+    return colorsys.hsv_to_rgb(hue, BODY_SATURATION if role == "body" else LIMB_SATURATION, 1 - DARKER * (depth % 2))
 
 
 def parts(vertices: Tensor, skeleton: Skeleton, surface: Surface) -> Tensor:
@@ -59,11 +59,21 @@ def mask(seen: Observations, n: int) -> Tensor:
 
 def clusters(seen: Observations, n: int) -> Tensor:
     palette = torch.tensor([colorsys.hsv_to_rgb(k * 0.618 % 1, 0.6, 1 - 0.25 * (k % 2)) for k in range(20)])
-    return torch.lerp(
-        torch.tensor(PAPER),
-        palette[F.interpolate(seen.clusters[None, n, None], TILE, mode="nearest-exact")[0, 0].long()],
-        resized(seen.masks[n, ..., None], TILE),
+    colours = palette[F.interpolate(seen.clusters[None, n, None], TILE, mode="nearest-exact")[0, 0].long()]
+    return torch.lerp(torch.tensor(PAPER), colours, resized(seen.masks[n, ..., None], TILE))
+
+
+def anatomy(seen: Observations, n: int) -> Tensor:
+    """The parts that the probe read, in the colours of their bones."""
+    assert seen.readings
+    stretches = [(limb.role, k) for limb in LIMBS.values() for k in range(limb.parts)]
+    stretches += [stretches[part] for part in MARKS.values()]
+    left, right = (
+        seen.readings.parts[n] / 255 @ torch.tensor([_colour(role, side, k) for role, k in stretches])
+        for side in (1, -1)
     )
+    colours = resized(torch.lerp(right, left, (seen.readings.sides[n].float() + 1) / 2), TILE)
+    return torch.lerp(torch.tensor(PAPER), colours, resized(seen.masks[n, ..., None], TILE))
 
 
 def overlay(seen: Observations, n: int, animal: Animal) -> Tensor:
@@ -86,7 +96,8 @@ def sheet(tiles: list[Tensor], across: int = 8) -> Tensor:
 
 
 def perception_sheet(seen: Observations) -> Tensor:
-    return sheet([tile(seen, n) for n in range(min(len(seen), MOST_TILES)) for tile in (mask, clusters)])
+    tiles = mask, anatomy if seen.readings else clusters
+    return sheet([tile(seen, n) for n in range(min(len(seen), MOST_TILES)) for tile in tiles])
 
 
 def fit_tiles(fit: Fit, seen: Observations) -> list[Tensor]:

@@ -36,7 +36,8 @@ def file_digest(path: Path) -> str:
 @cache
 def code_digest() -> str:
     """What a result was made with. The version number stays the same between two releases."""
-    return digest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
+    paths = [path for kind in ("*.py", "*.safetensors") for path in sorted(Path(__file__).parents[1].rglob(kind))]
+    return digest(b"".join(path.read_bytes() for path in paths))
 
 
 def write(path: Path, content: bytes | str) -> Path:

@@ -39,11 +39,26 @@ def skin_weights(
     to_parts = np.stack([cdist(vertices, part).min(1) for part in parts], 1)
     owner = limbs[(to_parts + gaps.clip(0)).argmin(1)]
     nearest = np.where(limbs == owner[:, None], gaps, np.inf).argmin(1)
+    nearest = _none_left_out(nearest, gaps, limbs[:, None] == owner)
     smooth, identity = averaging(faces, len(vertices)), sparse.eye_array(len(vertices))
     reach = BLEND * radii[np.arange(len(gaps)), nearest]
     time = (4 * reach**2 / mean_square_edges(vertices, faces)).clip(LEAST_TIME) / 2  # of each of two solves
     heat = splu(sparse.csc_array(identity + sparse.diags_array(time) @ (identity - smooth)))
     return heat.solve(heat.solve(np.eye(len(skeleton))[nearest])).clip(0)
+
+
+FEWEST_VERTICES, MOST_TAKEN = 40, 0.6  # that a bone owns; and of an even share of its limb's
+
+
+def _none_left_out(nearest: np.ndarray, gaps: np.ndarray, on_its_limb: np.ndarray) -> np.ndarray:
+    """A bone that is buried in its neighbours, as a short neck's is, takes the vertices that it most nearly had."""
+    nearest, margins = nearest.copy(), gaps - np.take_along_axis(gaps, nearest[:, None], 1)
+    for bone, allowed in enumerate(on_its_limb):
+        bones = (on_its_limb == allowed).all(1).sum()
+        due = min(FEWEST_VERTICES, int(MOST_TAKEN * allowed.sum() / bones)) if allowed.any() else FEWEST_VERTICES // 4
+        if (nearest == bone).sum() < due:
+            nearest[np.where(allowed | ~allowed.any(), margins[:, bone], np.inf).argsort()[:due]] = bone
+    return nearest
 
 
 def strongest(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -54,8 +54,9 @@ class PhotoRecord(Struct):
 
 
 class CandidateRecord(Struct):
-    reference: str
+    reference: str  # the photo whose outline gave it, or on which it is shown
     cost: float | None
+    plan: str | None = None  # the body plan that gave it instead
 
 
 class StepRecord(Struct):

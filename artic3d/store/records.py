@@ -15,6 +15,7 @@ from artic3d.model.skeleton import Skeleton, parse_skeleton
 from artic3d.model.surface import Surface
 from artic3d.perception.learned import Exemplars, Learned, Probe, Projection
 from artic3d.perception.observations import Observations
+from artic3d.perception.readings import Readings
 from artic3d.store import layout
 from artic3d.store.snapshot import Snapshot
 
@@ -60,8 +61,9 @@ def observation_files(seen: Observations) -> dict[str, bytes]:
         if (part := getattr(seen.learned, field))
         for name, tensor in zip(names, arrays_of(part).values())
     }
+    readings = prefixed("readings", arrays_of(seen.readings)) if seen.readings else {}
     return {
-        layout.OBSERVATIONS: tensor_bytes(arrays_of(seen) | prefixed("learned", learned)),
+        layout.OBSERVATIONS: tensor_bytes(arrays_of(seen) | prefixed("learned", learned) | readings),
         layout.OBSERVED: json.dumps({"ids": seen.ids, "crops": [asdict(crop) for crop in seen.crops]}).encode(),
     }
 
@@ -76,7 +78,9 @@ def read_observations(snapshot: Snapshot) -> Observations:
     }
     arrays = {name: tensor for name, tensor in tensors.items() if "." not in name}
     crops = msgspec.convert(record["crops"], list[Crop])
-    return Observations(record["ids"], crops, learned=Learned(**parts), **arrays)
+    readings = Readings(**read) if (read := under("readings", tensors)) else None
+    learned = Learned(**parts, anatomy=bool(readings))
+    return Observations(record["ids"], crops, learned=learned, readings=readings, **arrays)
 
 
 def skeleton_record(skeleton: Skeleton) -> dict[str, Any]:
@@ -110,7 +114,7 @@ def read_fit(snapshot: Snapshot, name: str) -> Fit:
     from artic3d.model.shape import Shape
 
     state, skeleton = read_tensors(snapshot, name), parse_skeleton(snapshot.manifest.skeleton)
-    poses = Poses(**under("poses", state))
+    poses = Poses(**{"sizes": torch.ones(state["poses.joints"].shape[:2])} | under("poses", state))  # before format 3
     shape = Shape(skeleton, len(poses), int(state["subdivisions"]), torch.Generator())
     shape.requires_grad_(False).load_state_dict(under("shape", state))
     model = Model(shape, Surface(**under("surface", state), bone_count=len(skeleton)))

@@ -84,7 +84,7 @@ def _reconstruct(draft: Draft, seen: Observations, ensemble: Ensemble, settings:
     evidence, phases = Evidence(seen, choose_device(settings.device)), settings.fit.phases
 
     fit = steps.find_skeleton(
-        draft, evidence, facings, ensemble.skeleton_file, reference, DiscoverySettings.of(settings)
+        draft, evidence, facings, ensemble.skeleton_file, reference, ensemble.body_plan, DiscoverySettings.of(settings)
     )
     evidence = reviewed(evidence, fit) if settings.masks.intruders else evidence
     swaps = {n: legs_named(fit.model.skeleton, c.swap_legs) for n, c in corrections.items() if c.swap_legs}

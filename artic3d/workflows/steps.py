@@ -9,8 +9,7 @@ from msgspec import structs
 
 from artic3d.config import PerceptionSettings, Phase, SurfaceSettings
 from artic3d.data.photos import Photo
-from artic3d.discovery.choose import DiscoverySettings, choose_skeleton
-from artic3d.discovery.cues import find_cues
+from artic3d.discovery.choose import DiscoverySettings, SkeletonHints, choose_skeleton
 from artic3d.fitting import bake, stages
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.loop import optimise
@@ -52,19 +51,22 @@ def find_skeleton(
     facings: Facings,
     file: Path | None,
     reference: int | None,
+    plan: str | None,
     settings: DiscoverySettings,
 ) -> None:
-    seen, given = evidence.seen, read_skeleton(file) if file else None
-    cues = find_cues(seen, settings.seed)
-    fit, candidates = choose_skeleton(seen, cues, evidence.targets, facings, given, reference, settings)
+    seen, hints = evidence.seen, SkeletonHints(read_skeleton(file) if file else None, reference, plan)
+    fit, candidates = choose_skeleton(seen, evidence.targets, facings, hints, settings)
     skeleton = fit.model.skeleton
     tiles = [pictures.fit_tiles(candidate.fit, seen)[0] for candidate in candidates]
     sheet = pictures.sheet(tiles + pictures.rest_tiles(bake.species_rig(fit)), len(pictures.REST_VIEWS))
     draft.put(records.fit_files(fit, layout.FIRST_FIT, "skeleton") | {layout.SKELETON_PICTURE: encode(sheet)})
     draft.put({layout.SKELETON: file.read_bytes() if file else skeleton.to_json()})
     draft.manifest.skeleton = records.skeleton_record(skeleton)
-    draft.manifest.candidates = [CandidateRecord(seen.ids[c.photo], c.cost) for c in candidates]
-    log.info("  %s, from %s", skeleton.summary(), seen.ids[candidates[0].photo])
+    draft.manifest.candidates = [CandidateRecord(seen.ids[c.photo], c.cost, c.plan) for c in candidates]
+    best = candidates[0]
+    log.info(
+        "  %s, from %s", skeleton.summary(), file or (f"the {best.plan} plan" if best.plan else seen.ids[best.photo])
+    )
 
 
 @step("shared model", partial(read_fit, name=layout.SHARED_FIT))

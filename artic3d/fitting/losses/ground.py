@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.fitting.losses.term import State, loss
-from artic3d.fitting.targets import sample_crop
+from artic3d.geometry.sampling import sample_crop
 from artic3d.model.animal import Model, Posed
 from artic3d.model.pose import Poses
 from artic3d.runtime.devices import constant, indices

@@ -12,7 +12,7 @@ from artic3d.fitting import kernels
 from artic3d.fitting.kernels import BEYOND, OUTLINE_KNEE, TOKEN_KNEE, ZOOM_MARGIN, ZOOM_SIZE, ZOOM_SPREAD
 from artic3d.fitting.losses.term import Terms, robust
 from artic3d.fitting.matching import Matches, rasterized, scene_arrays
-from artic3d.fitting.targets import sample_crop
+from artic3d.geometry.sampling import sample_crop
 from artic3d.model.animal import Posed, as_pixels
 from artic3d.render.raster import Raster
 from artic3d.runtime.compiled import arrays

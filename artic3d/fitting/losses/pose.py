@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from artic3d.fitting.losses.term import State, loss, robust
+from artic3d.fitting.targets import Targets
 from artic3d.runtime.devices import constant, indices
 
 USUAL_ELEVATION = 0.12  # radians
@@ -10,12 +11,27 @@ ELEVATION_SPREAD, ROLL_SPREAD, LENS_SPREAD = 0.25, 0.1, 0.5  # each of which cos
 REAR_COST, REAR_SHARPNESS, REAR_ONSET = 15, 8, 4.5  # half the cost is paid within 56 degrees of straight behind
 
 
+READ_ERROR = 0.7  # of the spread of the probe's angles over the ensemble
+
+
+def usual_tilt(targets: Targets, photos: Tensor) -> tuple[Tensor, Tensor] | None:
+    """Birds in flight and insects are seen from any angle, and the probe can tell which."""
+    if not targets.anatomy:
+        return None
+    tilts = targets.anatomy.angles[:, 1:]
+    spreads = READ_ERROR * (tilts - constant((USUAL_ELEVATION, 0), tilts)).square().mean(0).sqrt()
+    return tilts[photos], spreads.maximum(constant((ELEVATION_SPREAD, ROLL_SPREAD), tilts))
+
+
 @loss("camera", ranks_views=True)
 def camera_loss(state: State) -> Tensor:
     """People hold cameras level, at about the animal's height, and prefer its face to its rump."""
-    azimuth, elevation, roll = state.poses.angles.unbind(1)
-    tilt = ((elevation - USUAL_ELEVATION) / ELEVATION_SPREAD).square() + (roll / ROLL_SPREAD).square()
-    level = tilt + (state.poses.lens / LENS_SPREAD).square()
+    azimuth, tilt = state.poses.angles[:, 0], state.poses.angles[:, 1:]
+    usual, spreads = state.tilt or (
+        constant((USUAL_ELEVATION, 0), tilt),
+        constant((ELEVATION_SPREAD, ROLL_SPREAD), tilt),
+    )
+    level = ((tilt - usual) / spreads).square().sum(1) + (state.poses.lens / LENS_SPREAD).square()
     return level + REAR_COST * (-REAR_SHARPNESS * azimuth.detach().cos() - REAR_ONSET).sigmoid()
 
 

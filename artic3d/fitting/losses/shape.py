@@ -1,5 +1,6 @@
 """Priors on the shared shape, and on each photo's changes to it."""
 
+import math
 from functools import cache
 
 import torch
@@ -10,17 +11,32 @@ from artic3d.fitting.losses.term import State, loss
 from artic3d.geometry.mesh import adjacency, vertex_normals
 from artic3d.geometry.sphere import sphere
 from artic3d.model.shape import Shape
+from artic3d.model.skeleton import NAPE
 from artic3d.runtime.devices import constant
 
 
 def _appendages(shape: Shape) -> Tensor:
-    """1 for each left ear, horn or flipper. Whatever is thin and often misplaced would rather shrink away."""
-    return constant([bone.role == "other" and bone.side > 0 for bone in shape.skeleton.half], shape.length)
+    """1 for each ear, horn, fin or antenna. Whatever is thin and often misplaced would rather shrink away."""
+    flags = [b.role in ("ear", "horn", "fin") or (b.role == "other" and b.side > 0) for b in shape.skeleton.half]
+    return constant(flags, shape.length)
 
 
 GIRTH_COST, SOCKET_COST, TURN_COST, WIDTH_COST = 0.3, 0.5, 0.3, 3  # against a bone's length
 APPENDAGE_SIZE_COST = 40
 LEG_DRIFT_COST = 25  # legs that are mixed up in some photos would drift to the midline, where that costs nothing
+
+
+NAPE_COST = 100
+
+
+def _swelling(shape: Shape) -> Tensor:
+    """For each bone, by how much the end of the neck that it sits on is too thick for it, if it is the skull.
+
+    The neck would otherwise grow round the head, and carry its skin.
+    """
+    bones, girths = shape.skeleton.half, shape.radii.log() + shape.girth
+    skull = [bone.role == "head" and bones[above].role == "neck" for bone, above in zip(bones, shape.skeleton.parents)]
+    return constant(skull, girths) * (girths[shape.parents, 1] - girths[:, 0] - math.log(NAPE)).relu()
 
 
 @loss("bones", "bones")
@@ -32,6 +48,7 @@ def bones_loss(state: State) -> Tensor:
     turns = TURN_COST * shape.turn.square().sum(1) + shape.turn[:, 0].square()
     legs = constant([bone.role == "leg" for bone in shape.skeleton.half], shape.length)
     turns = turns + LEG_DRIFT_COST * legs * (shape.turn[:, 0].square() + shape.socket[:, 0].square())
+    turns = turns + NAPE_COST * _swelling(shape).square()
     return (sizes * (1 + APPENDAGE_SIZE_COST * _appendages(shape)) + turns + WIDTH_COST * shape.width.square()).sum()
 
 

@@ -28,6 +28,7 @@ class State:
     known: Tensor  # (M, 1, s, s): where each view's photo can be trusted
     probes: Tensor  # (K,) the vertices that stand for the animal against the ground
     doubt: Tensor | float = 1.0  # (M,) from 1 up: how much tighter than usual each view's own shape is held
+    tilt: tuple[Tensor, Tensor] | None = None  # each view's likely elevation and roll, and their spreads, if known
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,96 @@
+"""What the anatomy probe's readings mean for a model: which vertex a token may match, and where a search starts."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from artic3d.geometry.rotations import as_angles
+from artic3d.geometry.sampling import sample_crop
+from artic3d.geometry.segments import nearest_on_segment
+from artic3d.model.animal import Model
+from artic3d.model.body_plans import BONE_COUNT, BONES, LIMBS, MARK_PARTS, MARKS, PART_COUNT, PARTS
+from artic3d.model.pose import Poses
+from artic3d.model.skeleton import Skeleton
+from artic3d.perception.readings import Readings
+from artic3d.runtime.devices import constant
+
+PAIRED = [limb.paired for limb in LIMBS.values() for _ in range(limb.parts)] + [False] * len(MARKS)
+
+
+@dataclass(frozen=True)
+class AnatomyTargets:
+    parts: Tensor  # (N, P, PART_COUNT) probabilities, at each photo's tokens
+    sides: Tensor  # (N, P) from -1, surely on a right limb, to 1
+    angles: Tensor  # (N, 3) of the camera
+    turns: Tensor  # (N, BONE_COUNT, 3)
+    limbs: Tensor  # (N, limbs) the probability that the animal has each
+
+    def __getitem__(self, rows: list[int]) -> AnatomyTargets:
+        return AnatomyTargets(*(values[rows] for values in vars(self).values()))
+
+    @staticmethod
+    def of(readings: Readings, points: Tensor, device: torch.device) -> AnatomyTargets:
+        def at_tokens(maps: Tensor) -> Tensor:
+            return torch.cat([sample_crop(m.permute(2, 0, 1)[None].float(), p[None]).mT for m, p in zip(maps, points)])
+
+        parts = F.normalize(at_tokens(readings.parts), p=1, dim=2)
+        sides = at_tokens(readings.sides)[..., 0] * (parts @ torch.tensor(PAIRED).float())
+        angles = as_angles(readings.views * torch.tensor([1, -1, -1])[:, None], "yxz")
+        return AnatomyTargets(*(v.to(device) for v in (parts, sides, angles, readings.turns, readings.limbs)))
+
+
+NEIGHBOURLY, REACH = 0.7, 0.07  # a vertex's likeness to the part beside it, and the distance over which that fades
+UNNAMED = 0.5  # its likeness to every part, if its bone is of no limb that the probe knows
+
+
+def part_costs(model: Model, vertices: Tensor, targets: AnatomyTargets, tokens: int) -> tuple[Tensor, Tensor]:
+    """Of matching the first tokens to (2, P) mirror pairs of vertices, each from 0 to 1.
+
+    They are (N, tokens, P) for being another part, and (N, tokens, 2 P) for lying on the other side.
+    """
+    skeleton, rest = model.skeleton, model.shape()
+    places, bones = model.surface.vertices(rest)[0].T[vertices[0]].cpu(), model.surface.part[vertices].cpu()
+    starts, ends = (joints[0].cpu()[bones[0]].numpy() for joints in (rest.starts, rest.ends))
+    shares, _ = nearest_on_segment(places.numpy(), starts, ends - starts)
+    own = torch.zeros(PART_COUNT, len(places))
+    for vertex, (bone, share) in enumerate(zip(bones[0].tolist(), shares)):
+        if stretch := skeleton.stretches[bone]:
+            parts = range(PART_COUNT)[PARTS[stretch.limb]]
+            along = stretch.start + share * (stretch.end - stretch.start)
+            own[parts[min(int(along * len(parts)), len(parts) - 1)], vertex] = 1
+    near = NEIGHBOURLY * (-(torch.cdist(places, places) / REACH).square() / 2).clamp_min(-30).exp()
+    likeness = torch.stack([(near * row).amax(1) for row in own]).maximum(own)
+    likeness[list(MARK_PARTS.values())] = likeness[list(MARKS.values())]
+    likeness[MARK_PARTS["folded_wing"]] = likeness[PARTS["spine"]].amax(0)
+    likeness[:, own.sum(0) == 0] = UNNAMED
+    sides = constant([bone.side for bone in skeleton.bones], targets.sides)[model.surface.part[vertices.flatten()]]
+    wrong_side = (-targets.sides[:, :tokens, None] * sides).relu()
+    return (1 - targets.parts[:, :tokens] @ likeness.to(vertices.device)).relu(), wrong_side
+
+
+def in_read_pose(poses: Poses, model: Model, targets: AnatomyTargets) -> Poses:
+    """From the angles and with the joints that the probe read. A bone takes the turns of those that it stands for."""
+    shares = np.zeros((len(model.skeleton), BONE_COUNT), np.float32)
+    for row, bone, stretch in zip(shares, model.skeleton.bones, model.skeleton.stretches):
+        if stretch and LIMBS[stretch.limb].paired == bool(bone.side):
+            count = LIMBS[stretch.limb].bones
+            first, places = BONES[stretch.limb].start + count * (bone.side < 0), np.arange(count) / count + 1e-6
+            row[first : first + count] = (stretch.start <= places) & (places < stretch.end - 1e-6)
+    turns = torch.tensor(shares, device=poses.joints.device) @ targets.turns[poses.photo]
+    joints = torch.einsum("bij,mbj->mbi", model.axes.inverse(), turns).contiguous()
+    return replace(poses, angles=targets.angles[poses.photo], joints=joints)
+
+
+LACKING, SHRUNK = 0.15, 0.06  # the probability below which an animal lacks a limb; and the size that it then has
+
+
+def limb_sizes(skeleton: Skeleton, targets: AnatomyTargets, photos: Tensor) -> Tensor:
+    """(M, B): 1, or next to nothing on an animal that lacks the others' antlers, or has its wings folded."""
+    sizes = targets.limbs.new_ones(len(photos), len(skeleton))
+    for bone in skeleton.optional:
+        if stretch := skeleton.stretches[skeleton.limbs[bone]]:
+            sizes[:, bone] = torch.where(targets.limbs[photos, list(LIMBS).index(stretch.limb)] < LACKING, SHRUNK, 1)
+    return sizes

@@ -1,0 +1,87 @@
+"""Train the anatomy probe on generated creatures, and write its weights.
+
+    python -m artic3d.synthetic.train_probe [--out FILE] [--creatures N] [--steps N] [--batch N] [--seed N]
+
+The defaults made the weights that the package ships. They need 1.3 MB of the device's memory a creature.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+import torch.nn.functional as F
+import typer
+from torch import Tensor
+
+from artic3d.perception.anatomy_probe import WEIGHTS, AnatomyProbe
+from artic3d.perception.dino import Dino
+from artic3d.runtime.machine import keep_freed_memory
+from artic3d.runtime.progress import track
+from artic3d.synthetic.lessons import Lesson, lessons
+from artic3d.synthetic.probe_losses import losses
+
+RATE, WEIGHT_DECAY, MOMENTUM = 3e-3, 0.05, 0.9
+WARM_UP, DECAY, RENDERING = 0.03, 0.65, 0.9  # shares of the steps. New creatures arrive throughout the last of these
+DROPOUT, TOKEN_NOISE, RESTYLING = 0.1, 0.25, 0.4  # what keeps it from leaning on anything that only renders have
+
+
+def curriculum(new: Iterator[Lesson], count: int, steps: int, seed: int) -> Iterator[Lesson]:
+    """A lesson a step, from those that have been made so far. The newer are likelier, having had fewer turns."""
+    made: list[Lesson] = []
+    for step, draw in enumerate(np.random.default_rng(seed).random(steps)):
+        made += islice(new, min(count, 1 + int(count * step / (RENDERING * steps))) - len(made))
+        yield made[int(len(made) * draw**0.5)]
+
+
+def loss_of(probe: AnatomyProbe, lesson: Lesson) -> dict[str, Tensor]:
+    """The tokens are shaken, and moved by part of the difference between two other animals."""
+    with torch.autocast(lesson.labels.device.type, torch.bfloat16):
+        tokens, mean, gate = probe.centred(*lesson.layers)
+        tokens = tokens + RESTYLING * torch.rand_like(mean[..., :1]) * (mean.roll(1, 0) - mean.roll(2, 0))
+        kept, noise = F.dropout(torch.ones_like(mean), DROPOUT), TOKEN_NOISE * torch.randn_like(tokens[:1])
+        maps, summary = probe((tokens + noise) * kept)
+    return losses(maps, summary, gate, lesson)
+
+
+def learn(probe: AnatomyProbe, course: Iterator[Lesson], steps: int) -> None:
+    """The matrices take Muon's steps, with which it learns sooner than with Adam's."""
+    matrices = [layer.weight for layer in probe.modules() if isinstance(layer, torch.nn.Linear)]
+    others = [values for values in probe.parameters() if not any(values is matrix for matrix in matrices)]
+    optimisers = [
+        torch.optim.Muon(matrices, RATE, WEIGHT_DECAY, MOMENTUM, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.Adam(others, RATE, fused=True),
+    ]
+    for step, lesson in enumerate(track(course, "Training", steps)):
+        probe.zero_grad()
+        torch.stack([*loss_of(probe, lesson).values()]).sum().backward()
+        torch.nn.utils.clip_grad_norm_(probe.parameters(), 1.0)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = RATE * min((step + 1) / (WARM_UP * steps), 1, (1 - step / steps) / DECAY)
+            optimiser.step()
+
+
+def train(
+    out: Path = WEIGHTS,
+    creatures: int = 3840,
+    steps: int = 2880,
+    batch: int = 8,
+    seed: int = 0,
+    features: str = "facebook/dinov2-small",
+    device: str = "auto",
+) -> None:
+    keep_freed_memory()
+    torch.manual_seed(seed)
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it compiles anew for every shape of crop
+    torch.set_float32_matmul_precision("high")
+    dino = Dino(features, device)
+    probe = AnatomyProbe().to(dino.device)
+    probe.fingerprint.copy_(dino.fingerprint)
+    learn(probe, curriculum(lessons(dino, creatures, batch, seed), creatures // batch, steps, seed), steps)
+    safetensors.torch.save_file({name: values.half().cpu() for name, values in probe.state_dict().items()}, out)
+
+
+if __name__ == "__main__":
+    typer.run(train)
