@@ -12,11 +12,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.geometry.crops import box_of
-from artic3d.perception.anatomy_probe import ANIMAL
+from artic3d.perception.anatomy_probe import ANIMAL, NEIGHBOUR
 from artic3d.perception.dino import Dino
 from artic3d.synthetic.zoo.specimens import SIZE, specimen
 
 RELIEF_STEPS = 127  # a unit, as a byte holds it
+ALONE = 1.5  # in half-sides: round a smaller animal, the box takes in its neighbours, as a found one does
 
 type Packed = dict[str, np.ndarray]
 
@@ -27,7 +28,11 @@ def packed(seed: list[int]) -> Packed:
     relief = (made.relief * RELIEF_STEPS).round().clamp(-RELIEF_STEPS, RELIEF_STEPS)
     layers = [made.scene[..., None], made.whole[..., None], made.labels, relief]
     labels = torch.cat([layer[::2, ::2].to(torch.int8) for layer in layers], 2)
-    box = 2 * torch.tensor(box_of((made.scene == ANIMAL).numpy(), (1, 1))) - 1
+    own, herd = (
+        torch.tensor(box_of(np.isin(made.scene.numpy(), kinds), (2, 2))) - 1
+        for kinds in ([ANIMAL], [ANIMAL, NEIGHBOUR])
+    )
+    box = own if (own[2:] - own[:2]).max() > ALONE else herd
     arrays = {"image": made.image, "labels": labels, "box": box}
     arrays |= {name: getattr(made, name) for name in ("plan", "joints", "turns", "view")}
     return {name: values.numpy() for name, values in arrays.items()}

@@ -17,7 +17,7 @@ import typer
 from torch import Tensor
 
 from artic3d.perception.anatomy_probe import WEIGHTS, AnatomyProbe
-from artic3d.perception.dino import Dino
+from artic3d.perception.dino import Dino, has_bfloat16
 from artic3d.runtime.machine import keep_freed_memory
 from artic3d.runtime.progress import track
 from artic3d.synthetic.lessons import Lesson, lessons
@@ -38,8 +38,9 @@ def curriculum(new: Iterator[Lesson], count: int, steps: int, seed: int) -> Iter
 
 def loss_of(probe: AnatomyProbe, lesson: Lesson) -> dict[str, Tensor]:
     """The tokens are shaken, and moved by part of the difference between two other animals."""
-    with torch.autocast(lesson.labels.device.type, torch.bfloat16):
-        tokens, mean, gate = probe.centred(*lesson.layers)
+    halved = lesson.labels.is_cuda or has_bfloat16()
+    with torch.autocast(lesson.labels.device.type, torch.bfloat16, halved):
+        tokens, mean, gate = probe.centred(*(layer if halved else layer.float() for layer in lesson.layers))
         tokens = tokens + RESTYLING * torch.rand_like(mean[..., :1]) * (mean.roll(1, 0) - mean.roll(2, 0))
         kept, noise = F.dropout(torch.ones_like(mean), DROPOUT), TOKEN_NOISE * torch.randn_like(tokens[:1])
         maps, summary = probe((tokens + noise) * kept)
@@ -65,8 +66,8 @@ def learn(probe: AnatomyProbe, course: Iterator[Lesson], steps: int) -> None:
 
 def train(
     out: Path = WEIGHTS,
-    creatures: int = 3840,
-    steps: int = 2880,
+    creatures: int = 2304,
+    steps: int = 1700,
     batch: int = 8,
     seed: int = 0,
     features: str = "facebook/dinov2-small",

@@ -30,6 +30,7 @@ from artic3d.synthetic.zoo.traits import Traits, draw_traits
 BUILDERS = {"beast": beast, "bird": bird, "fish": fish, "insect": insect, "oddity": oddity}
 
 SIZE = 512
+FILLS = 0.8, 0.88  # of the picture's side, by what it is a picture of
 FEWEST_PIXELS = 0.015  # of the picture: a creature that shows less is drawn again
 
 
@@ -68,6 +69,9 @@ def photograph_creature(
         mesh = mesh._replace(faces=mesh.faces[mesh.points[mesh.faces, 1].max(1) > low[1]])
     grounded = habitat not in ("air", "water", "branches") and t.posture != "fly"
     camera = _camera(mesh, t, grounded, size, random)
+    herd = [_neighbour(figure, t, low, high, camera, grounded, random) for _ in range(random.choice(3, p=NEIGHBOURS))]
+    if herd and random.random() < GROUP_PHOTOS:
+        camera = _framing(camera, tensor(Mesh.join([mesh, *herd]).points), size, random)
     sun = F.normalize(
         camera.rotation @ tensor([0, random.uniform(0.3, 2), 0]) + tensor(random.normal((0, 0, -0.6), 0.6)), dim=0
     )
@@ -89,13 +93,7 @@ def photograph_creature(
     layers = [(ANIMAL, animal)]
     if clutter := things(habitat, low, high, random):
         layers.append((OCCLUDER, draw(Mesh.join(clutter), None, camera, light, size, random)))
-    if random.random() < NEIGHBOURS:
-        layers.append(
-            (
-                NEIGHBOUR,
-                draw(_neighbour(figure, t, low, high, camera, grounded, random), t, camera, light, size, random),
-            )
-        )
+    layers += [(NEIGHBOUR, draw(other, t, camera, light, size, random)) for other in herd]
     if t.family == "beast" and t.foot == "hoof" and t.posture != "lie" and random.random() < RIDERS:
         layers.append((OCCLUDER, draw(*rider(mesh, t, random), camera, light, size, random)))
     elif t.family == "beast" and grounded and random.random() < BYSTANDERS:
@@ -121,7 +119,8 @@ def photograph_creature(
     return Specimen(_developed(image, random), scene, *maps, *truth), mesh, camera
 
 
-NEIGHBOURS, RIDERS, BYSTANDERS, STICKERS, CLOSE_UPS = 0.25, 0.17, 0.08, 0.08, 0.22  # how often
+NEIGHBOURS = 0.7, 0.23, 0.07  # the chances of none, one and two
+GROUP_PHOTOS, RIDERS, BYSTANDERS, STICKERS, CLOSE_UPS = 0.4, 0.17, 0.08, 0.08, 0.22  # how often
 
 
 def _camera(mesh: Mesh, t: Traits, grounded: bool, size: int, random: np.random.Generator) -> Camera:
@@ -135,16 +134,15 @@ def _camera(mesh: Mesh, t: Traits, grounded: bool, size: int, random: np.random.
     points = tensor(mesh.points[mesh.faces[:, 0]])
     perspective = min(random.lognormal(-1.9, 0.6), 0.45) / points.norm(dim=1).max()
     camera = Camera(look(tensor(np.radians([azimuth, elevation, roll]))), perspective, torch.ones(()), torch.zeros(2))
-    flat = camera.pixels(points)[:, :2]
-    low, high = flat.aminmax(dim=0)
-    head = mesh.on("head")[mesh.faces[:, 0]]
-    if head.any() and random.random() < CLOSE_UPS:
-        share = random.uniform(0.2, 0.9)
-        low, high = (
-            torch.lerp(ours, theirs, share)
-            for ours, theirs in zip((low, high), flat[torch.tensor(head)].aminmax(dim=0))
-        )
-    scale = random.uniform(0.8, 0.88) * size / (high - low).max()
+    head = points[torch.tensor(mesh.on("head")[mesh.faces[:, 0]])]
+    if len(head) and random.random() < CLOSE_UPS:
+        points = torch.cat([head, torch.lerp(points, head.mean(0), random.uniform(0.2, 0.9))])
+    return _framing(camera, points, size, random)
+
+
+def _framing(camera: Camera, points: Tensor, size: int, random: np.random.Generator) -> Camera:
+    low, high = replace(camera, scale=torch.ones(()), centre=torch.zeros(2)).pixels(points)[:, :2].aminmax(dim=0)
+    scale = random.uniform(*FILLS) * size / (high - low).max()
     return replace(camera, scale=scale, centre=(size - scale * (low + high)) / 2)
 
 
@@ -181,12 +179,10 @@ def _neighbour(
     turn = Rotation.from_euler(
         "y", random.normal(0, 30) if random.random() < 0.6 else random.uniform(0, 360), degrees=True
     )
-    other = figure.posed(posture(figure, t, random).turns).moved(
-        turn.as_matrix() * random.uniform(0.6, 1.05), np.zeros(3)
-    )
+    other = figure.posed(posture(figure, t, random).turns).moved(turn.as_matrix() * random.uniform(0.6, 1), np.zeros(3))
     span, (right, down, away) = np.linalg.norm(high - low), camera.rotation.numpy()
     aside = (
-        random.choice([-1, 1]) * random.uniform(0.22, 0.8) * np.ptp(np.array([low, high]) * abs(right), axis=0).sum()
+        random.choice([-1, 1]) * random.uniform(0.15, 0.75) * np.ptp(np.array([low, high]) * abs(right), axis=0).sum()
     )
     shift = (
         aside * right + span * (random.uniform(0.25, 0.8) * away + random.normal(0, 0.2) * down) - other.points.mean(0)
