@@ -62,7 +62,7 @@ def fit(
     masks: Annotated[Path | None, typer.Option(metavar="DIR", help="Masks named as the photos are.")] = None,
     skeleton: Annotated[Path | None, typer.Option(metavar="FILE", help="A run's skeleton.json, edited or not.")] = None,
     reference: Annotated[
-        str | None, typer.Option(metavar="PHOTO", help="The side view to take the skeleton from.")
+        str | None, typer.Option(metavar="PHOTO", help="A side view whose outline gives the skeleton.")
     ] = None,
     body_plan: Annotated[
         str | None, typer.Option(metavar="quadruped|biped|winged|fish|hexapod", help="A hint; seldom needed.")

@@ -14,6 +14,7 @@ from artic3d.discovery.cues import find_cues
 from artic3d.discovery.growth import grown
 from artic3d.discovery.lift import lift
 from artic3d.discovery.plans import grafted, planned, take_census
+from artic3d.discovery.sizes import measured
 from artic3d.fitting.features import VertexFeatures
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.loop import optimise
@@ -74,9 +75,11 @@ class SkeletonHints:
     plan: str | None = None
 
 
+NO_PROBE = "a body plan needs the anatomy probe: features.anatomy=true, with the default features.model"
 RIVAL = 0.25  # a second body plan is tried if it has this share of the photos
 RECOGNISED = 0.5  # with less than this, no body plan says which limbs the animal must have
 WRONG_LIMB_HANDICAP = 0.1  # for each that a skeleton lacks, or has too many
+MEASUREMENTS = 2  # of the ears, horns and fins; the head hides more of a small ear than of a large one
 KNOWN_BONES = 0.8  # the probe places a user's skeleton if it knows this share of its bones
 
 
@@ -104,11 +107,12 @@ def choose_skeleton(
         ]
     candidates.sort(key=lambda candidate: (candidate.cost or 0) * math.exp(candidate.handicap))
 
-    fit, _ = _brief_fit(copy.deepcopy(candidates[0].fit), targets, facings, settings)
+    fit = _brief_fit(copy.deepcopy(candidates[0].fit), targets, facings, settings)[0]
     if hints.skeleton is None:
         complete = recognised or candidates[0].plan
-        skeleton = fit.model.shape.fitted_skeleton() if complete else grown(fit, targets, anatomies)
-        fit, _ = optimise(on_skeleton(fit, skeleton, settings.seed), targets, settings.validation)
+        for _ in range(MEASUREMENTS if complete else 1):
+            skeleton = measured(fit, seen) if complete else grown(fit, targets, anatomies)
+            fit = optimise(on_skeleton(fit, skeleton, settings.seed), targets, settings.validation)[0]
     return fit, candidates
 
 
@@ -116,9 +120,7 @@ def _plans(seen: Observations, hints: SkeletonHints) -> tuple[list[tuple[Skeleto
     """The skeletons that the probe can place, each with its plan and its share; and whether the first is sure."""
     if not seen.readings:
         if hints.plan:
-            raise Artic3dError(
-                "a body plan needs the anatomy probe: features.anatomy=true, with the default features.model"
-            )
+            raise Artic3dError(NO_PROBE)
         return [], False
     if hints.reference is not None:
         return [], False

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import torch
 
-from artic3d.geometry.symmetry import MIRROR
 from artic3d.model.animal import Model
 from artic3d.model.pose import Poses
 
@@ -27,10 +26,7 @@ def head_turned(poses: Poses, model: Model) -> Poses:
 
 def depth_reversed(poses: Poses, model: Model) -> Poses:
     """The mirror image of each animal in the plane of its photo, which has nearly the same silhouette."""
-    turns = torch.einsum("bij,mbj->mbi", model.axes, poses.joints)[:, model.skeleton.twins] * -poses.joints.new_tensor(
-        MIRROR
-    )
-    poses = replace(poses[:], joints=torch.einsum("bij,mbj->mbi", model.axes.inverse(), turns).contiguous())
+    poses = replace(poses[:], joints=model.mirrored(poses.joints.detach()))
     poses.angles[:, 0] = math.pi - poses.angles[:, 0]
     return poses
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from artic3d.geometry.rotations import as_angles
@@ -64,7 +65,7 @@ def part_costs(model: Model, vertices: Tensor, targets: AnatomyTargets, tokens: 
     near = NEIGHBOURLY * (-(torch.cdist(places, places) / REACH).square() / 2).clamp_min(-30).exp()
     likeness = torch.stack([(near * row).amax(1) for row in own]).maximum(own)
     likeness[list(MARK_PARTS.values())] = likeness[list(MARKS.values())]
-    likeness[MARK_PARTS["folded_wing"]] = likeness[PARTS["spine"]].amax(0)
+    likeness[MARK_PARTS["folded_wing"]] = torch.cat([likeness[PARTS["spine"]], likeness[PARTS["wing"]]]).amax(0)
     likeness[:, own.sum(0) == 0] = UNNAMED
     sides = constant([bone.side for bone in skeleton.bones], targets.sides)[model.surface.part[vertices.flatten()]]
     wrong_side = (-targets.sides[:, :tokens, None] * sides).relu()
@@ -84,13 +85,32 @@ def in_read_pose(poses: Poses, model: Model, targets: AnatomyTargets) -> Poses:
     return replace(poses, angles=targets.angles[poses.photo], joints=joints)
 
 
-LACKING, SHRUNK = 0.15, 0.06  # the probability below which an animal lacks a limb; and the size that it then has
+LACKING = 0.15  # the probability below which an animal lacks a limb, or has folded it
+SIZES = {"horn": 0.06, "wing": 0.55}  # that it then has
 
 
-def limb_sizes(skeleton: Skeleton, targets: AnatomyTargets, photos: Tensor) -> Tensor:
-    """(M, B): 1, or next to nothing on an animal that lacks the others' antlers, or has its wings folded."""
-    sizes = targets.limbs.new_ones(len(photos), len(skeleton))
+def with_own_limbs(poses: Poses, model: Model, targets: AnatomyTargets) -> Poses:
+    """Antlers shrink away on the animals that lack them, and wings lie along the bodies of those that do not fly."""
+    skeleton, poses = model.skeleton, poses[:]
     for bone in skeleton.optional:
-        if stretch := skeleton.stretches[skeleton.limbs[bone]]:
-            sizes[:, bone] = torch.where(targets.limbs[photos, list(LIMBS).index(stretch.limb)] < LACKING, SHRUNK, 1)
-    return sizes
+        if stretch := skeleton.stretches[first := skeleton.limbs[bone]]:
+            lacking, role = (
+                targets.limbs[poses.photo, list(LIMBS).index(stretch.limb)] < LACKING,
+                skeleton.bones[bone].role,
+            )
+            poses.sizes[:, bone] = torch.where(lacking, SIZES[role], 1)
+            if role == "wing" and bone == first:
+                folded = model.axes[bone].inverse() @ _folding(skeleton, bone).to(lacking.device)
+                poses.joints[:, bone] = torch.where(lacking[:, None], folded, poses.joints[:, bone])
+    return poses
+
+
+def _folding(skeleton: Skeleton, first: int) -> Tensor:
+    """The rotation vector that points a wing at the tail, with its upper side outwards."""
+    wing = [bone for bone, limb in zip(skeleton.bones, skeleton.limbs) if limb == first]
+    span, backwards = (
+        np.subtract(wing[-1].end, wing[0].start),
+        np.subtract(skeleton.bones[0].start, skeleton.bones[0].end),
+    )
+    turn, _ = Rotation.align_vectors([backwards, (wing[0].side, 0, 0)], [span, (0, 1, 0)], [np.inf, 1])
+    return torch.tensor(turn.as_rotvec()).float()

@@ -42,10 +42,11 @@ def on_skeleton(fit: Fit, skeleton: Skeleton, seed: int) -> Fit:
     old = [skeleton.index[bone.name] for bone in fit.model.skeleton.bones]
     joints = fit.poses.joints.new_zeros(len(fit.poses), len(skeleton), 3)
     joints[:, old] = fit.poses.joints
-    usual = torch.zeros_like(joints[:1])
-    usual[..., 0] = (joints[..., 0] + joints[:, skeleton.twins, 0]).median(0).values / 2
     recipe = len(fit.poses), fit.model.shape.subdivisions, seed, joints.device
     before, surface = new_model(skeleton, *recipe), fit.model.surface
+    # A blade may also twist and swing. Any other bone only bends, so that legs stay under the body.
+    free = joints.new_tensor([(1, any(bone.flat), any(bone.flat)) for bone in skeleton.bones])
+    usual = free * (joints + before.mirrored(joints)).quantile(0.5, 0, keepdim=True) / 2
     transforms = before.transforms(before.shape(), usual)
     model = new_model(skeleton.moved(transforms[0].cpu().double().numpy()), *recipe)
     places = skin(surface.vertices(fit.model.shape()), surface.weight_table, transforms[:, old])[0].T

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from artic3d.config import FitSettings, Phase
 from artic3d.fitting.ambiguities import ambiguous_poses, depth_reversed, head_turned
-from artic3d.fitting.anatomy import in_read_pose, limb_sizes
+from artic3d.fitting.anatomy import in_read_pose, with_own_limbs
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.loop import optimise
 from artic3d.fitting.remodel import coarse
@@ -55,7 +55,7 @@ def as_read(model: Model, targets: Targets) -> Poses:
 @torch.no_grad()
 def _in_the_box(model: Model, targets: Targets, poses: Poses) -> Poses:
     if targets.anatomy:
-        poses = replace(poses, sizes=limb_sizes(model.skeleton, targets.anatomy, poses.photo))
+        poses = with_own_limbs(poses, model, targets.anatomy)
     ours, theirs = model.pose(model.shape(), poses).crop[:, :2], targets.token_points[poses.photo].mT
     (low, high), (their_low, their_high) = ours.aminmax(dim=2), theirs.aminmax(dim=2)
     scale = (their_high - their_low).norm(dim=1) / (high - low).norm(dim=1)

@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 
 from artic3d.geometry.camera import project
+from artic3d.geometry.symmetry import MIRROR
 from artic3d.model.chains import chains
 from artic3d.model.pose import Poses, joint_rotations
 from artic3d.model.shape import RestParts, Shape
 from artic3d.model.skeleton import Skeleton
 from artic3d.model.skinning import posed_from_rest, skin
 from artic3d.model.surface import Surface
-from artic3d.runtime.devices import indices
+from artic3d.runtime.devices import constant, indices
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,12 @@ class Model:
     @property
     def axes(self) -> Tensor:
         return self.shape.swings
+
+    def mirrored(self, joints: Tensor) -> Tensor:
+        """The (M, B, 3) joints of the animals' mirror images."""
+        twins = indices(self.skeleton.twins, joints)
+        signs = -(self.axes * self.axes.index_select(0, twins) * constant(MIRROR, joints)[:, None]).sum(1).sign()
+        return joints.index_select(1, twins) * signs
 
     def transforms(self, rest: RestParts, joints: Tensor) -> Tensor:
         """(M, B, 3, 4) posed from rest."""

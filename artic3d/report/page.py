@@ -13,7 +13,7 @@ from artic3d.store import layout
 from artic3d.store.run import Run
 
 STAGES = {
-    layout.MASKS_PICTURE: "Masks and part clusters. Red is what may hide the animal",
+    layout.MASKS_PICTURE: "Masks and parts. Red is what may hide the animal",
     layout.SKELETON_PICTURE: "Skeleton candidates on their photos, best first; then the chosen skeleton",
     layout.SHARED_PICTURE: "The shared parts on each photo",
     layout.SKIN_PICTURE: "The species' surface at rest",

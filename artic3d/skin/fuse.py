@@ -8,7 +8,7 @@ import xatlas
 from scipy.optimize import brentq
 from trimesh import Trimesh
 
-from artic3d.geometry.mesh import averaging, face_normals
+from artic3d.geometry.mesh import averaging, face_normals, unit, vertex_normals_numpy
 from artic3d.geometry.sphere import sphere
 from artic3d.model.shape import Shape
 from artic3d.model.skeleton import Skeleton
@@ -22,6 +22,7 @@ from artic3d.skin.weights import Capsules, skin_weights, strongest
 VOXELS = 210  # along the diagonal of the animal's box
 LIMB_GAP, THINNEST_CAPSULE = 5, 2  # in voxels: between the spread limbs, and a radius
 VOXEL_SCALES = 1.0, 1.07, 1.2  # a grid can meet a saddle so that the rim pinches; another grid does not
+THINNEST_BLADE = 2.2  # half its thickness in voxels, while it is fused: a thinner one would be worn down to a rod
 TAPS = 6  # points of each part's sphere that a vertex follows
 
 
@@ -31,6 +32,7 @@ def fuse(shape: Shape, triangles: int) -> Surface:
     skeleton, rest = shape.skeleton, copy.deepcopy(shape).cpu()()
     rest_points = rest.points[0].mT.double().numpy()
     voxel = float(np.linalg.norm(np.ptp(rest_points, axis=(0, 1)))) / VOXELS
+    rest_points = _thickened(rest_points, sphere(shape.subdivisions).faces, skeleton, THINNEST_BLADE * voxel)
     spread = spread_limbs(skeleton, rest, LIMB_GAP * voxel).double().numpy()
 
     def posed(points: np.ndarray) -> np.ndarray:
@@ -66,6 +68,20 @@ def fuse(shape: Shape, triangles: int) -> Surface:
     lift = at_rest - np.einsum("vk,vki->vi", tap_weights, rest_points.reshape(-1, 3)[taps])
     arrays = (faces, unwrap(at_rest, faces), bones, weights, taps, tap_weights, lift, mirror)
     return Surface(*(torch.tensor(a.astype(np.float32) if a.dtype.kind == "f" else a) for a in arrays), len(skeleton))  # type: ignore[call-arg, arg-type]
+
+
+def _thickened(parts: np.ndarray, faces: np.ndarray, skeleton: Skeleton, least: float) -> np.ndarray:
+    """(B, L, 3) parts, with the two sides of each flat one at least this far from its middle.
+
+    The skin is made on these, and then follows the true parts, so it is thin again.
+    """
+    parts = parts.copy()
+    for points, bone in zip(parts, skeleton.bones):
+        if any(bone.flat):
+            normal = unit(np.array(bone.flat))
+            heights = vertex_normals_numpy(points, faces) @ normal
+            points += np.outer(heights * max(least - (1 - np.linalg.norm(bone.flat)) * min(bone.radii), 0), normal)
+    return parts
 
 
 LEAST_GIRTH = 0.004  # a radius, in the model's units

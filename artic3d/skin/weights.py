@@ -44,20 +44,29 @@ def skin_weights(
     reach = BLEND * radii[np.arange(len(gaps)), nearest]
     time = (4 * reach**2 / mean_square_edges(vertices, faces)).clip(LEAST_TIME) / 2  # of each of two solves
     heat = splu(sparse.csc_array(identity + sparse.diags_array(time) @ (identity - smooth)))
-    return heat.solve(heat.solve(np.eye(len(skeleton))[nearest])).clip(0)
+    weights = heat.solve(heat.solve(np.eye(len(skeleton))[nearest])).clip(0)
+    for _ in range(BOOSTS):
+        weights *= (LEAST_PEAK / weights.max(0).clip(1e-9)).clip(1)
+        weights /= weights.sum(1, keepdims=True)
+    return weights
 
 
-FEWEST_VERTICES, MOST_TAKEN = 40, 0.6  # that a bone owns; and of an even share of its limb's
+LEAST_PEAK, BOOSTS = 0.4, 4  # a short bone's heat runs out into its neighbours', and is raised to this again
+FEWEST_VERTICES, FEWEST_BURIED, MOST_TAKEN = 40, 6, 0.6  # that a bone owns; the last is of an even share of its limb's
 
 
 def _none_left_out(nearest: np.ndarray, gaps: np.ndarray, on_its_limb: np.ndarray) -> np.ndarray:
     """A bone that is buried in its neighbours, as a short neck's is, takes the vertices that it most nearly had."""
     nearest, margins = nearest.copy(), gaps - np.take_along_axis(gaps, nearest[:, None], 1)
-    for bone, allowed in enumerate(on_its_limb):
-        bones = (on_its_limb == allowed).all(1).sum()
-        due = min(FEWEST_VERTICES, int(MOST_TAKEN * allowed.sum() / bones)) if allowed.any() else FEWEST_VERTICES // 4
-        if (nearest == bone).sum() < due:
-            nearest[np.where(allowed | ~allowed.any(), margins[:, bone], np.inf).argsort()[:due]] = bone
+    shares = on_its_limb.sum(1) / (on_its_limb[:, None] == on_its_limb).all(2).sum(1)
+    dues = (MOST_TAKEN * shares).astype(int).clip(FEWEST_BURIED, FEWEST_VERTICES)
+    for bone, (allowed, due) in enumerate(zip(on_its_limb, dues)):
+        for vertex in np.lexsort([margins[:, bone], ~allowed]):
+            counts = np.bincount(nearest, minlength=len(dues))
+            if counts[bone] >= due:
+                break
+            if counts[nearest[vertex]] > dues[nearest[vertex]]:
+                nearest[vertex] = bone
     return nearest
 
 

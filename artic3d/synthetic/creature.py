@@ -59,11 +59,11 @@ def skeleton_of(breed: Breed) -> Skeleton:
         (0, 0.66 * n, 0.1 + 0.28 * n, 0.055),
         (0, 0.95 * n, 0.13 + 0.36 * n, 0.05),
     ]
-    poll = limb(numbered("neck", 3), "spine_2", "head", chest, neck)
+    poll = limb(numbered("neck", 3), "spine_2", "neck", chest, neck)
     head = [(0, 0, 0, 0.06), (0, -0.005, 0.085, 0.062), (0, -0.06, 0.215, 0.033)]
     limb(["head", "muzzle"], "neck_3", "head", poll, head)
-    limb(["ear.L"], "head", "other", poll, [(0.04, 0.03, -0.005, 0.016), (0.115, 0.065, -0.035, 0.02)])
-    limb(["horn.L"], "head", "other", poll, [(0.022, 0.04, 0.035, 0.014), (0.03, 0.125, 0.005, 0.014)])
+    limb(["ear.L"], "head", "ear", poll, [(0.04, 0.03, -0.005, 0.016), (0.115, 0.065, -0.035, 0.02)])
+    limb(["horn.L"], "head", "horn", poll, [(0.022, 0.04, 0.035, 0.014), (0.03, 0.125, 0.005, 0.014)])
     tail = [(0, 0.05, -0.35, 0.026), (0, -0.05, -0.44, 0.016), (0, -0.2, -0.48, 0.015), (0, -0.36, -0.5, 0.03)]
     limb(numbered("tail", 3), "spine_1", "tail", zero, tail)
     hind = [

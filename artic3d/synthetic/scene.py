@@ -27,14 +27,14 @@ class Shot:
     texture: Tensor  # (S, S, 3)
 
 
-TURN_SPREADS = {"head": (0.09, 0.1, 0.03), "tail": (0.15, 0, 0.15)}  # radians a bone, about x, y and z
+TURN_SPREADS = {("neck", "head"): (0.09, 0.1, 0.03), ("tail",): (0.15, 0, 0.15)}  # radians a bone, about x, y and z
 
 
 def random_pose(rig: Rig, random: np.random.Generator) -> tuple[Tensor, Tensor]:
     """Rotations and vertices, somewhere in a walk, with the neck and the tail turned."""
     turns = torch.zeros(len(rig.skeleton), 3)
-    for role, spread in TURN_SPREADS.items():
-        bones = [b for b, bone in enumerate(rig.skeleton.bones) if bone.role == role and bone.name != "muzzle"]
+    for roles, spread in TURN_SPREADS.items():
+        bones = [b for b, bone in enumerate(rig.skeleton.bones) if bone.role in roles and bone.name != "muzzle"]
         turns[bones] = torch.tensor(random.normal(0, spread) + random.normal(0, spread, (len(bones), 3)) / 2).float()
     clip, frame = walk(rig, from_vectors(turns)), random.integers(FRAMES)
     return clip.rotations[frame], clip.vertices(rig)[frame]

@@ -47,21 +47,35 @@ def loss_of(probe: AnatomyProbe, lesson: Lesson) -> dict[str, Tensor]:
     return losses(maps, summary, gate, lesson)
 
 
+NEWTON_SCHULZ = 3.4445, -4.775, 2.0315  # the odd polynomial that takes every singular value towards 1
+ORTHOGONAL_STEPS, ADAMS_SIZE = 4, 0.2  # the latter is the usual RMS of Adam's step, over its rate
+
+
+def orthogonal(matrix: Tensor) -> Tensor:
+    """Muon's direction, at the size of Adam's. torch's own Muon insists on bfloat16, which many CPUs only emulate."""
+    tall, (a, b, c) = len(matrix) > matrix.shape[1], NEWTON_SCHULZ
+    wide = (matrix.T if tall else matrix) / (matrix.norm() + 1e-7)
+    for _ in range(ORTHOGONAL_STEPS):
+        gram = wide @ wide.T
+        wide = torch.addmm(wide, torch.addmm(gram, gram, gram, beta=b, alpha=c), wide, beta=a)
+    return (wide.T if tall else wide) * (ADAMS_SIZE * max(matrix.shape) ** 0.5)
+
+
 def learn(probe: AnatomyProbe, course: Iterator[Lesson], steps: int) -> None:
     """The matrices take Muon's steps, with which it learns sooner than with Adam's."""
-    matrices = [layer.weight for layer in probe.modules() if isinstance(layer, torch.nn.Linear)]
-    others = [values for values in probe.parameters() if not any(values is matrix for matrix in matrices)]
-    optimisers = [
-        torch.optim.Muon(matrices, RATE, WEIGHT_DECAY, MOMENTUM, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.Adam(others, RATE, fused=True),
-    ]
+    momenta = {m.weight: torch.zeros_like(m.weight) for m in probe.modules() if isinstance(m, torch.nn.Linear)}
+    adam = torch.optim.Adam([values for values in probe.parameters() if values not in momenta], fused=True)
     for step, lesson in enumerate(track(course, "Training", steps)):
         probe.zero_grad()
         torch.stack([*loss_of(probe, lesson).values()]).sum().backward()
         torch.nn.utils.clip_grad_norm_(probe.parameters(), 1.0)
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = RATE * min((step + 1) / (WARM_UP * steps), 1, (1 - step / steps) / DECAY)
-            optimiser.step()
+        adam.param_groups[0]["lr"] = rate = RATE * min((step + 1) / (WARM_UP * steps), 1, (1 - step / steps) / DECAY)
+        adam.step()
+        with torch.no_grad():
+            for matrix, momentum in momenta.items():
+                assert matrix.grad is not None
+                ahead = matrix.grad.lerp(momentum.lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM)
+                matrix.mul_(1 - rate * WEIGHT_DECAY).sub_(orthogonal(ahead), alpha=rate)
 
 
 def train(

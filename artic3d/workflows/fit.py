@@ -5,7 +5,7 @@ from pathlib import Path
 
 from artic3d.config import Settings, as_stored
 from artic3d.data.photos import Photo
-from artic3d.discovery.choose import DiscoverySettings
+from artic3d.discovery.choose import NO_PROBE, DiscoverySettings
 from artic3d.fitting.review import reviewed
 from artic3d.fitting.stages import SharedSettings, legs_named
 from artic3d.fitting.targets import Evidence
@@ -31,6 +31,8 @@ from artic3d.workflows.refine import refine_into
 
 
 def fit_ensemble(ensemble: Ensemble, settings: Settings, out: Path, overwrite: bool) -> Run:
+    if ensemble.body_plan and not settings.features.anatomy:
+        raise Artic3dError(NO_PROBE)
     plan, paths = Plan.of(ensemble.name, settings), [photo.path for photo in ensemble.photos]
     digests = dict(zip(paths, shared_map(file_digest, paths, "Checking"), strict=True))
     with Draft.of(out, repair=True) as draft:

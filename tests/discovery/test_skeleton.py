@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from scipy import ndimage
 from artic3d import Artic3dError
 from artic3d.config import load_settings
 from artic3d.discovery.anatomy import find_anatomy
-from artic3d.discovery.choose import DiscoverySettings, choose_skeleton
+from artic3d.discovery.choose import DiscoverySettings, SkeletonHints, choose_skeleton
 from artic3d.discovery.cues import Cues, find_cues
 from artic3d.discovery.lift import lift
 from artic3d.discovery.medial import medial_tree
@@ -82,7 +83,11 @@ def test_true_masks_give_the_true_animals_limbs_with_their_joints(giraffe):
     _, seen = walking(giraffe)
     skeleton = first_fit(seen, Targets.of(seen, CPU)).model.skeleton
     roles = Counter(bone.role for bone in skeleton.bones)
-    assert [len(leg) for leg in skeleton.legs] == [4] * 4 and roles["tail"] == 3 and roles["head"] == 5
+    assert (
+        [len(leg) for leg in skeleton.legs] == [4] * 4
+        and roles["tail"] == 3
+        and (roles["neck"], roles["head"]) == (3, 2)
+    )
     assert (
         stands_head_forward(skeleton) and skeleton.bones[skeleton.index["tail_3"]].end[2] < skeleton.bones[0].start[2]
     )
@@ -95,25 +100,28 @@ def test_the_demo_has_four_legs_a_jointed_neck_and_a_tail(run):
 
 
 def test_a_photo_whose_facing_is_disputed_gives_no_skeleton(run):
-    seen, settings = run.observations, DiscoverySettings.of(load_settings(overrides=BRIEF))
+    seen, settings = replace(run.observations, readings=None), DiscoverySettings.of(load_settings(overrides=BRIEF))
     cues, targets = find_cues(seen, 0), Targets.of(seen, torch.device("cpu"))
     wrong = {n: -cue.facing * np.pi / 2 for n, cue in enumerate(cues) if n != 1}
-    _, (candidate,) = choose_skeleton(seen, cues, targets, wrong, None, None, settings)
+    _, (candidate,) = choose_skeleton(seen, targets, wrong, SkeletonHints(), settings)
     assert candidate.photo == 1 and stands_head_forward(candidate.fit.model.skeleton)
     with pytest.raises(Artic3dError, match="opposite its `facing`"):
-        choose_skeleton(seen, cues, targets, wrong, None, 0, settings)
+        choose_skeleton(seen, targets, wrong, SkeletonHints(reference=0), settings)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "legs", "has"), [("penguin", 2, "other"), ("elephant", 4, "trunk_1")])
-def test_real_roles(name, legs, has):
-    settings, cpu = load_settings("default", ["skeleton.candidates=1"]), torch.device("cpu")
-    seen, _ = observe(find_photos(real_set(name) / "photos"), settings.perception)
-    cues = find_cues(seen, 0)
-    fit, _ = choose_skeleton(seen, cues, Targets.of(seen, cpu), {}, None, None, DiscoverySettings.of(settings))
-    skeleton = fit.model.skeleton
-    assert len(skeleton.legs) == legs and stands_head_forward(skeleton)
-    assert any(bone.role == "other" and (bone.name == has or (has == "other" and bone.side)) for bone in skeleton.bones)
+@pytest.mark.parametrize(
+    ("name", "legs", "by_the_probe", "by_outlines"),
+    [("penguin", 2, ("wing_1.L", "wing"), ("arm", "other")), ("elephant", 4, *[("trunk_1", "other")] * 2)],
+)
+def test_real_roles(name, legs, by_the_probe, by_outlines):
+    settings = load_settings("default", ["skeleton.candidates=1"])
+    read, _ = observe(find_photos(real_set(name) / "photos"), settings.perception)
+    for seen, (start, role) in ((read, by_the_probe), (replace(read, readings=None), by_outlines)):
+        fit, _ = choose_skeleton(seen, Targets.of(seen, CPU), {}, SkeletonHints(), DiscoverySettings.of(settings))
+        skeleton = fit.model.skeleton
+        assert len(skeleton.legs) == legs and stands_head_forward(skeleton)
+        assert any(bone.role == role and bone.name.startswith(start) for bone in skeleton.bones)
 
 
 @pytest.mark.parametrize("seed", range(40))

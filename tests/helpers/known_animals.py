@@ -7,8 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from artic3d.config import Phase, load_settings
-from artic3d.discovery.choose import DiscoverySettings, choose_skeleton
-from artic3d.discovery.cues import find_cues
+from artic3d.discovery.choose import DiscoverySettings, SkeletonHints, choose_skeleton
 from artic3d.fitting import bake, stages
 from artic3d.fitting.features import VertexFeatures
 from artic3d.fitting.fit import Fit
@@ -82,7 +81,7 @@ def walking(rig, seed=0, size=192):
 
 def first_fit(seen, targets, skeleton=None):
     settings = DiscoverySettings.of(load_settings("fast"))
-    return choose_skeleton(seen, find_cues(seen, 0), targets, {}, skeleton, None, settings)[0]
+    return choose_skeleton(seen, targets, {}, SkeletonHints(skeleton), settings)[0]
 
 
 def reconstructed(seen, skeleton):

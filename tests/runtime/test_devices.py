@@ -9,8 +9,7 @@ from elsewhere import DEVICE, elsewhere
 
 from artic3d import Artic3dError
 from artic3d.config import load_settings
-from artic3d.discovery.choose import DiscoverySettings, choose_skeleton
-from artic3d.discovery.cues import find_cues
+from artic3d.discovery.choose import DiscoverySettings, SkeletonHints, choose_skeleton
 from artic3d.fitting import bake, stages
 from artic3d.fitting.loop import optimise
 from artic3d.fitting.losses import shape
@@ -60,7 +59,7 @@ def test_every_stage_of_the_fit_runs_on_another_device(brief_run, device):
     seen, phases, search = brief_run.observations, settings.fit.phases, SearchSettings.of(settings.fit)
     evidence = Evidence(seen, DEVICE)
     discovery = DiscoverySettings.of(settings)
-    fit, _ = choose_skeleton(seen, find_cues(seen, 0), evidence.targets, {0: 1.5}, None, None, discovery)
+    fit, _ = choose_skeleton(seen, evidence.targets, {0: 1.5}, SkeletonHints(), discovery)
     targets = reviewed(evidence, fit).targets
     fit = stages.fit_shared(fit, targets, {}, {1: fit.model.skeleton.legs[0]}, stages.SharedSettings.of(settings))
     fit, costs = optimise(stages.fit_skin(fit, targets, settings.surface, phases.skin), targets, phases.own)

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from artic3d.fitting.losses.term import State, loss, robust
 from artic3d.fitting.targets import Targets
-from artic3d.runtime.devices import constant, indices
+from artic3d.runtime.devices import constant
 
 USUAL_ELEVATION = 0.12  # radians
 ELEVATION_SPREAD, ROLL_SPREAD, LENS_SPREAD = 0.25, 0.1, 0.5  # each of which costs 1
@@ -55,6 +55,5 @@ SYMMETRY_KNEE = 0.5  # in a joint's usual swing; twin legs in a stride differ by
 
 @loss("symmetry")
 def symmetry_loss(state: State) -> Tensor:
-    bends = state.poses.joints[..., 0]
-    twins = indices(state.model.skeleton.twins, bends)
-    return robust((bends - bends.index_select(1, twins)).square(), SYMMETRY_KNEE).sum(1) / 2
+    joints = state.poses.joints
+    return robust((joints - state.model.mirrored(joints))[..., 0].square(), SYMMETRY_KNEE).sum(1) / 2
