@@ -34,8 +34,8 @@ fit:
     zoom: 0.3                   # the same, zoomed in on a part
     outline: 4.0                # vertices into the mask, and the mask's outline onto vertices
     semantic: 30.0              # two-way Chamfer distance in position and features
-    parts: 0.5                  # in a match, beside the features' cosine: a token of another part than the vertex
-    sides: 0.2                  # and one of a limb on the other side
+    parts: 0.35                 # in a match, beside the features' cosine: a token of another part than the vertex
+    sides: 0.15                 # and one of a limb on the other side
     ground: 0.3                 # feet on one plane and around the weight; nothing below it
     camera: 0.004               # level cameras with a usual lens
     pose: 0.003                 # joints near rest

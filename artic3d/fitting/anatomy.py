@@ -33,14 +33,40 @@ class AnatomyTargets:
         return AnatomyTargets(*(values[rows] for values in vars(self).values()))
 
     @staticmethod
-    def of(readings: Readings, points: Tensor, device: torch.device) -> AnatomyTargets:
+    def of(readings: Readings, points: Tensor, features: Tensor, device: torch.device) -> AnatomyTargets:
+        """At (N, P, 2) tokens with (N, P, D) features."""
+
         def at_tokens(maps: Tensor) -> Tensor:
             return torch.cat([sample_crop(m.permute(2, 0, 1)[None].float(), p[None]).mT for m, p in zip(maps, points)])
 
         parts = F.normalize(at_tokens(readings.parts), p=1, dim=2)
         sides = at_tokens(readings.sides)[..., 0] * (parts @ torch.tensor(PAIRED).float())
+        parts, credit = _by_consensus(parts, features)
+        sides = sides * credit
         angles = as_angles(readings.views * torch.tensor([1, -1, -1])[:, None], "yxz")
         return AnatomyTargets(*(v.to(device) for v in (parts, sides, angles, readings.turns, readings.limbs)))
+
+
+FEWEST_WITNESSES, MOST_WITNESSES = 6, 24  # photos
+OWN_SAY = 0.6  # of a photo's reading, where the others bear it out as well as is usual
+
+
+def _by_consensus(parts: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+    """Parts blended with those of the most like token in other photos; and each photo's (N, 1) credit, from 0 to 1.
+
+    The probe may take one photo's tail for a head, but the features still know it for what the others call a tail.
+    """
+    if len(parts) < FEWEST_WITNESSES:
+        return parts, torch.ones(len(parts), 1)
+    witnesses, theirs = range(0, len(parts), -(-len(parts) // MOST_WITNESSES)), torch.zeros_like(parts)
+    for witness in witnesses:
+        likeness, token = (features @ features[witness].T).max(2)
+        likeness[witness] = 0
+        theirs += likeness.relu()[..., None] ** 4 * parts[witness][token]
+    theirs = F.normalize(theirs + 1e-9 * parts, p=1, dim=2)
+    agreement = (parts * theirs).sqrt().sum(2).mean(1, keepdim=True)
+    credit = (agreement / agreement.median()).clamp_max(1) ** 4
+    return torch.lerp(theirs, parts, OWN_SAY * credit[..., None]), credit
 
 
 NEIGHBOURLY, REACH = 0.7, 0.07  # a vertex's likeness to the part beside it, and the distance over which that fades

@@ -48,7 +48,7 @@ class Targets:
         features = seen.features.permute(0, 3, 1, 2).float().contiguous()
         tokens = F.normalize(sample_crop(features, points).mT, dim=2).contiguous()
         values = *_outlines(seen), features, points, tokens, torch.where(seen.strange, OUTLIER_INFLUENCE, 1.0)
-        anatomy = AnatomyTargets.of(seen.readings, points, device) if seen.readings else None
+        anatomy = AnatomyTargets.of(seen.readings, points, tokens, device) if seen.readings else None
         return Targets(*(value.to(device) for value in values), anatomy=anatomy)
 
     def knowing(self, seen: Observations) -> Targets:

@@ -18,7 +18,7 @@ from artic3d.geometry.boxes import OUTWARDS, Box, overlap
 from artic3d.geometry.crops import Crop, box_of
 from artic3d.perception.dino import Dino
 from artic3d.perception.locate import Find
-from artic3d.perception.masks import CloseUp, gaps
+from artic3d.perception.masks import POSSIBLE, CloseUp, gaps, main_body
 from artic3d.perception.readings import Readings, read
 from artic3d.runtime.errors import Artic3dError
 
@@ -49,7 +49,46 @@ def close_up(
         box = drawn or found.box
     if box is None:
         raise Artic3dError(f"no animal was found in {photo.name}")
-    crop = Crop.around(box, size, SEARCH_MARGIN, photo.window)
+    view = _look(dino, settings, anatomy, photo, size, box, given, found.cover)
+    if anatomy and not given and not (drawn and tight) and (better := _better_box(view, box)):
+        box = overlap(better, drawn or photo.window or (0, 0, *size))
+        view = _look(dino, settings, anatomy, photo, size, box, given, found.cover)
+    return view
+
+
+CUT_CELLS, CUT_ROOM = (
+    3,
+    0.3,
+)  # of the animal along an edge of what was embedded; and the crop's share that is then added
+LOOSE_BOX = 0.45  # an animal whose own box has less than this share of the found one is looked at again
+
+
+def _better_box(view: CloseUp, box: Box) -> Box | None:
+    """If the anatomy probe sees the animal run out of the patches that were embedded, or fill little of them."""
+    assert view.shows is not None
+    crop, logits = view.crop, view.spread(view.shows)
+    if (own := mask_box(view, mask := main_body(logits > 0, (logits > POSSIBLE) | view.cover))) is None:
+        return None
+    embedded = np.array(crop.box_of(view.allowed.numpy()))
+    left, top, right, bottom = crop.cells(tuple(embedded), len(mask))
+    edges = mask[:, left], mask[top], mask[:, right - 1], mask[bottom - 1]
+    more = np.abs(embedded - (crop.window or (0, 0, crop.width, crop.height))) > FOUND_ERROR * crop.side / 2
+    cut = more & (np.array([int(edge.sum()) for edge in edges]) >= CUT_CELLS)
+    loose = np.prod(np.subtract(own[2:], own[:2])) < LOOSE_BOX * np.prod(np.subtract(box[2:], box[:2]))
+    return tuple((own + cut * CUT_ROOM * crop.side * OUTWARDS).tolist()) if cut.any() or loose else None
+
+
+def _look(
+    dino: Dino,
+    settings: PerceptionSettings,
+    anatomy: bool,
+    photo: Photo,
+    size: tuple[int, int],
+    box: Box,
+    given: Image.Image | None,
+    cover: np.ndarray,
+) -> CloseUp:
+    crop, drawn = Crop.around(box, size, SEARCH_MARGIN, photo.window), photo.box
     grid, pixels, patch = settings.features.grid, settings.masks.size, dino.patch
 
     def grown(inner: Box, share: float) -> Box:
@@ -61,7 +100,7 @@ def close_up(
     if left >= right or top >= bottom:
         raise Artic3dError(f"the animal's box in {photo.name} is too thin")
     image = read_rgb(photo.path, crop.side / (grid * patch))
-    cover = np.zeros_like(found.cover) if given else found.cover  # the user's mask is the last word
+    cover = np.zeros_like(cover) if given else cover  # the user's mask is the last word
     patches = crop.cut(image, grid * patch)[top * patch : bottom * patch, left * patch : right * patch]
     embedding, padding = dino(patches, middle=anatomy), (left, grid - right, top, grid - bottom)
     view = CloseUp(
