@@ -1,4 +1,4 @@
-"""Discover each ensemble's skeleton, and have a script count its limbs. The later stages change no bone, and do not run.
+"""Discover each ensemble's skeleton, and have a script count its limbs. Later stages change no bone, and do not run.
 
     python benchmarks/body_plans.py COUNTER OUT SEEDS ENSEMBLE...
 

@@ -36,7 +36,7 @@ def measured(fit: Fit, seen: Observations) -> Skeleton:
     ours = surface.part[surface.faces[:, 0]][faces].flatten().bincount(known.flatten(), len(skeleton)) / SIZE**2
     cells = seen.readings.parts.shape[1]
     inside = F.adaptive_avg_pool2d(seen.masks.float(), cells) * seen.votes()[:, None, None]
-    theirs = sum(mask.flatten() @ parts.flatten(0, 1).float() for mask, parts in zip(inside, seen.readings.parts))
+    theirs = torch.stack([m.flatten() @ p.flatten(0, 1).float() for m, p in zip(inside, seen.readings.parts)]).sum(0)
 
     bones = skeleton.half
     for first in {limb for limb in skeleton.limbs[: len(bones)] if bones[limb].role in POWERS}:
@@ -44,7 +44,7 @@ def measured(fit: Fit, seen: Observations) -> Skeleton:
         names = {stretch.limb for n in own if (stretch := skeleton.stretches[n])}
         read = sum(theirs[PARTS[name]].sum() for name in names) / 255 / cells**2
         drawn = ours[list({*own, *(skeleton.twins[n] for n in own)})].sum()
-        scale = float(np.clip((read / drawn.clamp_min(1e-6)) ** POWERS[bones[first].role], *SCALES)) if names else 1.0
+        scale = float(((read / drawn.clamp_min(1e-6)) ** POWERS[bones[first].role]).clamp(*SCALES)) if names else 1.0
         root = np.array(bones[first].start)
         for n in own:
             start, end = (root + scale * (np.array([bones[n].start, bones[n].end]) - root)).round(4).tolist()

@@ -69,6 +69,7 @@ def _by_consensus(parts: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
     return torch.lerp(theirs, parts, OWN_SAY * credit[..., None]), credit
 
 
+MATCH_COSTS = "parts", "sides"  # the names of their weights
 NEIGHBOURLY, REACH = 0.7, 0.07  # a vertex's likeness to the part beside it, and the distance over which that fades
 UNNAMED = 0.5  # its likeness to every part, if its bone is of no limb that the probe knows
 
@@ -76,7 +77,7 @@ UNNAMED = 0.5  # its likeness to every part, if its bone is of no limb that the 
 def part_costs(model: Model, vertices: Tensor, targets: AnatomyTargets, tokens: int) -> tuple[Tensor, Tensor]:
     """Of matching the first tokens to (2, P) mirror pairs of vertices, each from 0 to 1.
 
-    They are (N, tokens, P) for being another part, and (N, tokens, 2 P) for lying on the other side.
+    They are (N, tokens, 2 P), for being another part and for lying on the other side.
     """
     skeleton, rest = model.skeleton, model.shape()
     places, bones = model.surface.vertices(rest)[0].T[vertices[0]].cpu(), model.surface.part[vertices].cpu()
@@ -95,7 +96,7 @@ def part_costs(model: Model, vertices: Tensor, targets: AnatomyTargets, tokens: 
     likeness[:, own.sum(0) == 0] = UNNAMED
     sides = constant([bone.side for bone in skeleton.bones], targets.sides)[model.surface.part[vertices.flatten()]]
     wrong_side = (-targets.sides[:, :tokens, None] * sides).relu()
-    return (1 - targets.parts[:, :tokens] @ likeness.to(vertices.device)).relu(), wrong_side
+    return (1 - targets.parts[:, :tokens] @ likeness.repeat(1, 2).to(vertices.device)).relu(), wrong_side
 
 
 def in_read_pose(poses: Poses, model: Model, targets: AnatomyTargets) -> Poses:

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.config import Phase
-from artic3d.fitting.anatomy import part_costs
+from artic3d.fitting.anatomy import MATCH_COSTS, part_costs
 from artic3d.fitting.features import match_contour, match_tokens
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.losses import PRIORS
@@ -41,10 +41,8 @@ class Objective:
         self.vertices = fit.features.vertices[:, : PAIRS_A_PIXEL * phase.size].flatten()
         self.misnamed: Tensor | float = 0.0
         if targets.anatomy:
-            parts, sides = part_costs(
-                fit.model, self.vertices.view(2, -1), targets.anatomy, TOKENS_A_PIXEL * phase.size
-            )
-            self.misnamed = phase.weights["parts"] * parts.repeat(1, 1, 2) + phase.weights["sides"] * sides
+            costs = part_costs(fit.model, self.vertices.view(2, -1), targets.anatomy, TOKENS_A_PIXEL * phase.size)
+            self.misnamed = sum(phase.weights[name] * cost for name, cost in zip(MATCH_COSTS, costs))
         self.costs, self.usual_tilt = self._costs(), usual_tilt(targets, self.photos)
         self.influence = targets.influence[self.photos]
         self.probes = probes(fit.model, fit.features.vertices)

@@ -27,6 +27,9 @@ from artic3d.runtime.workers import shared_map
 SUBCELLS = 4  # across a patch: a token also says where in its patch the outline runs
 EROSION = 0.4  # each pass of the CRF wears thin parts down, so the second probe gets this much back
 OWN_PROBE = 0.6  # the weight of the ensemble's own probe, beside the anatomy probe's logits
+OWN_LOGIT = 99  # the most that it may claim, since it cannot tell the main animal from a neighbour
+THIN_LOGIT = 99  # where the anatomy probe is this sure, the CRF may not wear a leg away
+RECOGNISED = 0.25  # the anatomy probe has no say on a creature of which it sees less than this share
 SURE, POSSIBLE = 8.0, -2  # logits
 
 
@@ -72,15 +75,19 @@ def _rough_mask(coarse: Probe, settings: PerceptionSettings, view: CloseUp) -> T
 def _fine_mask(fine: Probe, settings: PerceptionSettings, view: CloseUp) -> Tensor:
     cells = fine(_rows(view.embedding)) + EROSION
     cells = F.pixel_shuffle(cells.T.reshape(-1, *view.embedding.saliency.shape), SUBCELLS)[0]
-    return _mask(view, cells if view.shows is None else OWN_PROBE * cells + view.shows, settings)
+    if view.shows is None or (view.shows > 0)[cells > 0].float().mean() < RECOGNISED:
+        return _mask(view, cells, settings)
+    return _mask(
+        view, OWN_PROBE * cells.clamp_max(OWN_LOGIT) + view.shows, settings, view.spread(view.shows) > THIN_LOGIT
+    )
 
 
-def _mask(view: CloseUp, cells: Tensor, settings: PerceptionSettings) -> Tensor:
+def _mask(view: CloseUp, cells: Tensor, settings: PerceptionSettings, kept: Tensor | bool = False) -> Tensor:
     if view.given is not None:
         return view.given
     logits = view.spread(cells)
     belief = sharpened(view.image, with_colour(view.image, logits), settings)
-    return main_body((belief > 0) & view.allowed, (logits > POSSIBLE) | view.cover)
+    return main_body(((belief > 0) | kept) & view.allowed, (logits > POSSIBLE) | view.cover)
 
 
 def sharpened(image: Tensor, logits: Tensor, settings: PerceptionSettings) -> Tensor:

@@ -112,9 +112,14 @@ def _support(exemplars: Tensor, patches: Patches) -> np.ndarray:
     return torch.full(shares.shape, torch.nan).masked_scatter(inside, support).numpy()
 
 
+VOUCHING = 0.0
+
+
 def _intruder(probe: Probe, settings: PerceptionSettings, row: tuple[CloseUp, Tensor]) -> Tensor:
     view, mask = row
     logits = view.spread(patch_logits(view.embedding, probe) + LEANING)
+    if view.shows is not None:  # a raised wing or a great antler is rare too, but the anatomy probe knows it
+        logits = logits - VOUCHING * view.spread(view.shows).relu()
     if view.given is not None or not SMALLEST < (mask & (logits > 0)).sum() / mask.sum() < LARGEST:
         return torch.zeros_like(mask)
     suspect = mask & (sharpened(view.image, logits.clamp(-SUREST, SUREST), settings) > 0)

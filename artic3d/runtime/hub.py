@@ -12,6 +12,9 @@ from artic3d.runtime.progress import console, log
 type Part = Sequence[Sequence[str]]  # sets of files of which any one will do, best first. An empty set always does
 
 BUILT_IN_KERNELS: dict[str, Any] = {"use_kernels": False}  # or transformers may download code from the hub, and run it
+LONGEST_WAIT = (
+    86_400  # seconds. Users of slow proxies set the hub's timeout to decades, which overflows its HTTP client
+)
 
 
 def fetch(name: str, parts: Sequence[Part]) -> Path:
@@ -61,9 +64,11 @@ def _cached(name: str, parts: Sequence[Part]) -> Path | None:
 
 def _downloaded(name: str, parts: Sequence[Part]) -> Path:
     """Optional files come first, so that a download that was cut off never looks whole."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
     from huggingface_hub.errors import RemoteEntryNotFoundError
     from tqdm import tqdm
+
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
 
     def on_the_hub(part: Part) -> list[Any]:
         for files in part:

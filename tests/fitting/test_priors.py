@@ -8,6 +8,7 @@ import torch
 import trimesh
 from known_animals import CPU, WEIGHTS, fitted, gap, in_model, phase_of, photographed, standing, unposed
 
+from artic3d.fitting.anatomy import MATCH_COSTS
 from artic3d.fitting.loop import optimise
 from artic3d.fitting.losses import PRIORS
 from artic3d.fitting.losses.image import IMAGE_LOSSES
@@ -40,7 +41,7 @@ def mesh_of(fit):
 
 
 def test_every_loss_has_a_weight_and_every_weight_a_loss():
-    assert sorted([*IMAGE_LOSSES, *(prior.name for prior in PRIORS)]) == sorted(WEIGHTS)
+    assert sorted([*IMAGE_LOSSES, *MATCH_COSTS, *(prior.name for prior in PRIORS)]) == sorted(WEIGHTS)
 
 
 def test_camera_levels_a_view_and_leaves_its_azimuth(true, fit, targets):

@@ -65,6 +65,7 @@ def hub(repository, tmp_path, monkeypatch):
         )
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)  # as behind a slow proxy
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()

@@ -10,7 +10,7 @@ from artic3d.synthetic.creature import Breed, skeleton_of
 def test_a_file_as_editors_save_it_reads_the_same(tmp_path):
     skeleton = skeleton_of(Breed())
     data = json.loads(skeleton.to_json())
-    data["bones"][3] |= {"parent": data["bones"][3]["parent"].upper(), "role": "Head"}
+    data["bones"][3] |= {"parent": data["bones"][3]["parent"].upper(), "role": "Neck"}
     (tmp_path / "s.json").write_text(json.dumps(data, indent=2), "utf-8-sig", newline="\r\n")
     assert read_skeleton(tmp_path / "s.json") == skeleton
     data["bones"].reverse()
@@ -27,7 +27,9 @@ def test_a_file_as_editors_save_it_reads_the_same(tmp_path):
         (2, {"radii": [0.1, 0]}, "radii"),
         (2, {"end": [0.2, 1, 1]}, "x must be 0"),
         (2, {"end": [0, "up", 1]}, "3 numbers"),
-        (2, {"role": "wing"}, "role"),
+        (2, {"role": "arm"}, "role"),
+        (2, {"flat": [0, 1, 0]}, "flat must be no longer"),
+        (2, {"flat": [0.5, 0.5, 0]}, "on the midline"),
         (2, {"name": "spine_1"}, "two bones"),
         (2, {"colour": "red"}, "bone 3"),
     ],

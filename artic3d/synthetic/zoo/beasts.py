@@ -100,7 +100,7 @@ def _tail(figure: Figure, t: Traits, hips: np.ndarray, random: np.random.Generat
         start, t.tail / 4, pitches, r * np.array([1, 0.75, 0.58, 0.45, 0.3]) + bush * np.array([0, 0.6, 0.95, 1, 0.5])
     )
     colour = [None, t.marks, t.belly][random.integers(3)] if bush > 0.02 else None
-    figure.limb("tail", tail, Look(colour, random.choice([0.0, 0.8]), 1 + 1.1 * bush / t.fur))
+    figure.limb("tail", tail, Look(colour, float(random.choice([0, 0.8])), 1 + 1.1 * bush / t.fur))
     if t.tuft:
         end = along(tail, [0.72, 0.88, 1]) + np.outer([0, 1, 0.5], [0, 0, 0, t.tuft])
         figure.add("tail", (0.72, 1), end, Look(t.marks * 0.6, fur=3 * t.tuft / t.fur))

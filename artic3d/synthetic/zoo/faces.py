@@ -114,7 +114,7 @@ def _ears(figure: Figure, t: Traits, back: np.ndarray, random: np.random.Generat
     normal = unit(facing - direction * (facing @ direction))
     outline = breadth * np.array([0.62, 0.95, 0.95 - 0.3 * t.ear_point, 0.8 - 0.68 * t.ear_point])
     ear = spikes(start, direction * (t.ear - 0.7 * outline[-1]), breadth * np.array([0.9, 0.9 - 0.45 * t.ear_point]))[0]
-    outer = Look([None, t.face, t.marks, t.points][random.integers(4)], random.choice([-1.0, 0.75]), 0.35)
+    outer = Look([None, t.face, t.marks, t.points][random.integers(4)], float(random.choice([-1, 0.75])), 0.35)
     figure.limb("ear", ear, outer, normal * (0.85 if t.trunk else 0.68), outline)
     if t.trunk:
         lobe = spikes(along(ear, 0.45)[:3], np.array([0, -0.7 * breadth, 0]), [0.75 * breadth, 0.4 * breadth])
