@@ -57,6 +57,6 @@ class Fit:
             model=Model(copy.deepcopy(self.model.shape).to(device), self.model.surface.to(device)),
             poses=Poses(*(value.to(device) for value in vars(self.poses).values())),
             features=VertexFeatures(*(value.to(device) for value in vars(self.features).values())),
-            space=self.space and self.space.to(device),
+            space=None if self.space is None else self.space.to(device),
             warps=None if self.warps is None else self.warps.to(device),
         )

@@ -12,9 +12,7 @@ from artic3d.runtime.progress import console, log
 type Part = Sequence[Sequence[str]]  # sets of files of which any one will do, best first. An empty set always does
 
 BUILT_IN_KERNELS: dict[str, Any] = {"use_kernels": False}  # or transformers may download code from the hub, and run it
-LONGEST_WAIT = (
-    86_400  # seconds. Users of slow proxies set the hub's timeout to decades, which overflows its HTTP client
-)
+LONGEST_WAIT = 86_400  # seconds. Behind slow proxies the hub's timeout is set to decades, which overflows its client
 
 
 def fetch(name: str, parts: Sequence[Part]) -> Path:

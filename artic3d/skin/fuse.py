@@ -85,6 +85,7 @@ def _thickened(parts: np.ndarray, faces: np.ndarray, skeleton: Skeleton, least: 
 
 
 LEAST_GIRTH = 0.004  # a radius, in the model's units
+SHARPEST_RIM = 0.022  # the same for a blade's rim, below which wings would take all the triangles
 FULL_GIRTH = 0.4  # of the thickest radius: from there on, edges have the usual length
 LEAST_THICKNESS, THICKNESS_POWER = 0.15, 0.4  # on thinner parts they shrink as this power, down to this share of that
 HEAD_SHORTENING = 0.15  # a share of the length
@@ -100,9 +101,10 @@ def edge_lengths(
     """For each vertex of a half mesh. Even, but shorter on the head, and short enough to go round a thin limb."""
     gaps, radii = capsules.measure(vertices)
     nearest = gaps.argmin(1)
-    girth = np.minimum(radii, radii + gaps)[np.arange(len(gaps)), nearest].clip(LEAST_GIRTH)
+    rims = (radii * [1 - np.linalg.norm(bone.flat) for bone in skeleton.bones]).clip(SHARPEST_RIM).clip(max=radii)
+    girth = np.minimum(rims, radii + gaps)[np.arange(len(gaps)), nearest].clip(LEAST_GIRTH)
     areas = np.bincount(faces.ravel(), np.linalg.norm(face_normals(vertices, faces), axis=1).repeat(3) / 6)
-    head = np.array([bone.role == "head" for bone in skeleton.bones])[nearest]
+    head = np.array([bone.role in ("neck", "head") for bone in skeleton.bones])[nearest]
     thickness = (girth / (FULL_GIRTH * capsules.radii.max())).clip(LEAST_THICKNESS, 1)
     relative = thickness**THICKNESS_POWER * (1 - HEAD_SHORTENING * head)
     smooth = averaging(faces, len(vertices))
