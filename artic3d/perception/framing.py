@@ -65,8 +65,8 @@ LOOSE_BOX = 0.45  # an animal whose own box has less than this share of the foun
 
 def _better_box(view: CloseUp, box: Box) -> Box | None:
     """If the anatomy probe sees the animal run out of the patches that were embedded, or fill little of them."""
-    assert view.shows is not None
-    crop, logits = view.crop, view.spread(view.shows)
+    assert view.scene
+    crop, logits = view.crop, view.spread(view.scene.animal)
     if (own := mask_box(view, mask := main_body(logits > 0, (logits > POSSIBLE) | view.cover))) is None:
         return None
     embedded = np.array(crop.box_of(view.allowed.numpy()))
@@ -114,9 +114,9 @@ def _look(
     )
     if not anatomy:
         return view
-    readings, (shows, hidden) = read(embedding, padding, dino.device)
-    hiding = (view.spread(hidden) > 0) & (settings.masks.intruders and not given)
-    return replace(view, cover=view.cover | hiding, readings=readings, shows=shows)
+    readings, scene = read(embedding, padding, dino.device)
+    hiding = (view.spread(scene.hiding) > 0) & (settings.masks.intruders and not given)
+    return replace(view, cover=view.cover | hiding, readings=readings, scene=scene)
 
 
 def mask_box(view: CloseUp, mask: Tensor) -> Box | None:

@@ -19,16 +19,14 @@ from artic3d.perception.crf import pydensecrf_crf, torch_crf
 from artic3d.perception.dino import Embedding
 from artic3d.perception.learned import Probe
 from artic3d.perception.locate import HALO, patch_logits, training_stride, unit_rows
-from artic3d.perception.readings import Readings
+from artic3d.perception.neighbours import alone, count_heads
+from artic3d.perception.readings import Readings, Scene
 from artic3d.runtime.devices import choose_device
 from artic3d.runtime.errors import Artic3dError
 from artic3d.runtime.workers import shared_map
 
 SUBCELLS = 4  # across a patch: a token also says where in its patch the outline runs
 EROSION = 0.4  # each pass of the CRF wears thin parts down, so the second probe gets this much back
-OWN_PROBE = 0.6  # the weight of the ensemble's own probe, beside the anatomy probe's logits
-OWN_LOGIT = 99  # the most that it may claim, since it cannot tell the main animal from a neighbour
-THIN_LOGIT = 99  # where the anatomy probe is this sure, the CRF may not wear a leg away
 RECOGNISED = 0.25  # the anatomy probe has no say on a creature of which it sees less than this share
 SURE, POSSIBLE = 8.0, -2  # logits
 
@@ -45,7 +43,7 @@ class CloseUp:
     embedding: Embedding
     padding: tuple[int, int, int, int]  # patches that were left out: left, right, top, bottom
     readings: Readings | None = None  # the anatomy probe's
-    shows: Tensor | None = None  # its logits that the main animal shows, on the embedded patches' subcells
+    scene: Scene | None = None
 
     def spread(self, logits: Tensor) -> Tensor:
         """(S, S) from logits over the embedded patches, at one or more cells a patch."""
@@ -75,11 +73,36 @@ def _rough_mask(coarse: Probe, settings: PerceptionSettings, view: CloseUp) -> T
 def _fine_mask(fine: Probe, settings: PerceptionSettings, view: CloseUp) -> Tensor:
     cells = fine(_rows(view.embedding)) + EROSION
     cells = F.pixel_shuffle(cells.T.reshape(-1, *view.embedding.saliency.shape), SUBCELLS)[0]
-    if view.shows is None or (view.shows > 0)[cells > 0].float().mean() < RECOGNISED:
+    if not (view.scene and view.readings) or (view.scene.animal > 0)[cells > 0].float().mean() < RECOGNISED:
         return _mask(view, cells, settings)
-    return _mask(
-        view, OWN_PROBE * cells.clamp_max(OWN_LOGIT) + view.shows, settings, view.spread(view.shows) > THIN_LOGIT
-    )
+    return view.given if view.given is not None else _read_mask(view, view.scene, view.readings, cells, settings)
+
+
+OWN_PROBE, OWN_LOGIT = 0.6, 2  # the weight of the ensemble's own probe, and its most: to it, any animal is the main one
+SURE_LOGIT, THIN_LOGIT = 2, -0.2  # of the anatomy probe, past which colour cannot overrule it: anywhere; on a thin part
+CLEAR_LOGIT = -1  # that something stands in front, below which it is believed so far
+THIN = 22  # as a divisor of the crop's side
+RIVALRY, USUAL_RIVAL = 12, 0.3  # logits for a neighbour's probability, above this quantile of it over the animal
+
+
+def _read_mask(view: CloseUp, scene: Scene, readings: Readings, cells: Tensor, settings: PerceptionSettings) -> Tensor:
+    """By the anatomy probe's logits, and the ensemble's own `cells`."""
+
+    def mask_of(logits: Tensor) -> Tensor:
+        spread = view.spread(logits)
+        thick = ndimage.grey_opening((spread > THIN_LOGIT).numpy(), len(spread) // THIN)
+        kept = spread > torch.where(torch.tensor(ndimage.binary_dilation(thick)), SURE_LOGIT, THIN_LOGIT)
+        kept &= view.spread(scene.hiding) < CLEAR_LOGIT
+        return _mask(view, logits + OWN_PROBE * cells.clamp_max(OWN_LOGIT), settings, kept)
+
+    # The probe is seldom sure of a neighbour. A second head says that there is one, and then its doubt is enough.
+    if count_heads(mask := mask_of(scene.animal), readings) > 1:
+        rival = scene.neighbour.sigmoid()
+        usual = rival[scene.animal >= scene.animal.max().clamp_max(0)].quantile(USUAL_RIVAL)
+        mask = mask_of(scene.animal - RIVALRY * (rival - usual).relu())
+    hidden = view.cover & (view.spread(scene.whole) > POSSIBLE)
+    main = alone(mask, hidden, view.spread(scene.animal).sigmoid(), readings)
+    return mask if torch.equal(main, mask) else main_body(main, view.cover)
 
 
 def _mask(view: CloseUp, cells: Tensor, settings: PerceptionSettings, kept: Tensor | bool = False) -> Tensor:

@@ -112,14 +112,12 @@ def _support(exemplars: Tensor, patches: Patches) -> np.ndarray:
     return torch.full(shares.shape, torch.nan).masked_scatter(inside, support).numpy()
 
 
-VOUCHING = 0.0
+VOUCHED = 2.0  # a raised wing or a great antler is rare too, but the anatomy probe gives it this logit or more
 
 
 def _intruder(probe: Probe, settings: PerceptionSettings, row: tuple[CloseUp, Tensor]) -> Tensor:
     view, mask = row
     logits = view.spread(patch_logits(view.embedding, probe) + LEANING)
-    if view.shows is not None:  # a raised wing or a great antler is rare too, but the anatomy probe knows it
-        logits = logits - VOUCHING * view.spread(view.shows).relu()
     if view.given is not None or not SMALLEST < (mask & (logits > 0)).sum() / mask.sum() < LARGEST:
         return torch.zeros_like(mask)
     suspect = mask & (sharpened(view.image, logits.clamp(-SUREST, SUREST), settings) > 0)
@@ -131,6 +129,8 @@ def _intruder(probe: Probe, settings: PerceptionSettings, row: tuple[CloseUp, Te
 
     def foreign(piece: Tensor) -> bool:
         """A rump that few photos show has poor support too. But it has the coat's colours, and is no scenery."""
+        if view.scene and view.spread(view.scene.animal)[piece].median() > VOUCHED:
+            return False
         patches, own = _sample(*view.patches(piece)), _sample(*view.patches(coat))
         scenery = len(scene) and (patches @ scene.T).amax(1).median() > (patches @ own.T).amax(1).median()
         return bool(scenery) or _odd_colours(view.image, piece, coat) > ODD_COLOURS

@@ -1,6 +1,7 @@
 """What the anatomy probe reads in photos."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -48,16 +49,25 @@ class Readings:
         return replace(self, **maps | {"depth": maps["depth"] * (old.side / new.side)})
 
 
+class Scene(NamedTuple):
+    """(4 H, 4 W) logits over the embedded patches of one crop."""
+
+    animal: Tensor  # that the main one shows
+    neighbour: Tensor  # that another does
+    hiding: Tensor  # that something stands in front
+    whole: Tensor  # that the main one is there, seen or not
+
+
 def can_read(dino: Dino) -> bool:
     """Whether these are the tokens that the probe was trained on."""
     return torch.allclose(dino.fingerprint, trained_probe(dino.device).fingerprint.cpu(), rtol=SAME_WEIGHTS)
 
 
 @torch.no_grad()
-def read(embedding: Embedding, padding: tuple[int, int, int, int], device: torch.device) -> tuple[Readings, Tensor]:
+def read(embedding: Embedding, padding: tuple[int, int, int, int], device: torch.device) -> tuple[Readings, Scene]:
     """From the embedded patches of a crop, and the number left out on each side.
 
-    It also returns (2, 4 H, 4 W) logits over those patches: that the main animal shows, and that something hides it.
+    It also returns what the mask is made from.
     """
     assert embedding.middle is not None
     probe, (rows, columns) = trained_probe(device), embedding.saliency.shape
@@ -85,4 +95,4 @@ def read(embedding: Embedding, padding: tuple[int, int, int, int], device: torch
         summary.turns.cpu(),
         torch.cat([joint_lineage() @ builds[..., :3], builds[..., 3:4].exp(), builds[..., 4:]], 3),
     )
-    return readings, torch.stack([scene[ANIMAL], hidden]).logit(1e-4).cpu()
+    return readings, Scene(*torch.stack([scene[ANIMAL], scene[NEIGHBOUR], hidden, whole]).logit(1e-4).cpu())

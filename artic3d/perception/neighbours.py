@@ -1,0 +1,68 @@
+"""Leaving a second animal out of the main one's mask."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy import ndimage
+from skimage.segmentation import watershed
+from torch import Tensor
+
+from artic3d.model.body_plans import MARK_PARTS, PARTS, PLANS
+from artic3d.perception.readings import Readings
+
+CORE = 0.5  # of the mask's greatest thickness: where it is thicker than this, it has a core
+TORSO = 0.45  # a core is a torso if this share of it is
+TRUNK_PARTS = [*range(PARTS["spine"].stop), MARK_PARTS["folded_wing"]]
+HEAD_PARTS = [*range(PARTS["head"].start, PARTS["head"].stop), MARK_PARTS["eye"], MARK_PARTS["nose"]]
+APART = 40  # as a divisor of the crop's side
+SURE_PIECE = 0.7  # a squared probability, which a loose piece above the animal needs; a rider's helmet has less
+SMALLEST_HEAD = 0.15  # of the largest
+
+
+def _probability(readings: Readings, parts: list[int], size: int) -> Tensor:
+    return F.interpolate(readings.parts[..., parts].sum(3)[None] / 255, size, mode="bilinear")[0, 0]
+
+
+def _heads(mask: Tensor, readings: Readings) -> np.ndarray:
+    """(S, S) a number for each head in the mask, and 0 elsewhere."""
+    pieces, _ = ndimage.label((mask & (_probability(readings, HEAD_PARTS, len(mask)) > 0.5)).numpy())
+    sizes = np.bincount(pieces.ravel())
+    return pieces * (sizes > SMALLEST_HEAD * sizes[1:].max(initial=0))[pieces]
+
+
+def count_heads(mask: Tensor, readings: Readings) -> int:
+    return np.count_nonzero(np.unique(_heads(mask, readings)))
+
+
+def alone(mask: Tensor, hidden: Tensor, shows: Tensor, readings: Readings) -> Tensor:
+    """Without what hangs on a second torso, or lies apart with a head of its own.
+
+    What is `hidden` joins the pieces of one torso. The main one is the largest, by the probability that it `shows`.
+    """
+    pixels, sureness = mask.numpy(), shows.numpy() ** 2
+    solid = ndimage.binary_fill_holes(pixels | hidden.numpy())
+
+    depth, trunk = ndimage.distance_transform_edt(solid), _probability(readings, TRUNK_PARTS, len(mask)).numpy()
+    cores, count = ndimage.label(depth > CORE * ndimage.distance_transform_edt(pixels).max())
+    torsos = [n for n in range(1, count + 1) if (trunk * pixels)[cores == n].mean() > TORSO]
+    if len(torsos) > 1 and readings.plans[0].argmax() != list(PLANS).index("hexapod"):  # an insect has a waist
+        owner = watershed(-depth * sureness, cores * np.isin(cores, torsos), mask=solid)
+        torsos.pop(ndimage.sum(sureness * pixels, owner, torsos).argmax())
+        one = mask & ~torch.tensor(np.isin(owner, torsos))
+        mask = one if count_heads(one, readings) or not count_heads(mask, readings) else mask
+    return _without_loose_pieces(mask, sureness, readings)
+
+
+def _without_loose_pieces(mask: Tensor, sureness: np.ndarray, readings: Readings) -> Tensor:
+    pieces, count = ndimage.label(ndimage.maximum_filter(mask.numpy(), len(mask) // APART))
+    pieces, numbers = pieces * mask.numpy(), np.arange(1, count + 1)
+    if count < 2:
+        return mask
+    main, rows = (
+        ndimage.sum(sureness, pieces, numbers).argmax(),
+        np.array(ndimage.center_of_mass(pieces, pieces, numbers))[:, 0],
+    )
+    headed = np.isin(numbers, pieces[_heads(mask, readings) > 0])
+    doubtful = (rows < rows[main]) & (ndimage.mean(sureness, pieces, numbers) < SURE_PIECE)
+    others = (doubtful | (headed & headed[main])) & (numbers != numbers[main])
+    return mask & ~torch.tensor(np.isin(pieces, numbers[others]))
