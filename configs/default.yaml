@@ -38,6 +38,7 @@ fit:
     sides: 0.15                 # and one of a limb on the other side
     ground: 0.3                 # feet on one plane and around the weight; nothing below it
     camera: 0.004               # level cameras with a usual lens
+    facing: 0.15                # the azimuth near the one that the anatomy probe read
     pose: 0.003                 # joints near rest
     symmetry: 0.001             # twin limbs in like poses
     bones: 0.02                 # shared bones near the skeleton's

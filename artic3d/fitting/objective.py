@@ -44,6 +44,7 @@ class Objective:
             costs = part_costs(fit.model, self.vertices.view(2, -1), targets.anatomy, TOKENS_A_PIXEL * phase.size)
             self.misnamed = sum(phase.weights[name] * cost for name, cost in zip(MATCH_COSTS, costs))
         self.costs, self.usual_tilt = self._costs(), usual_tilt(targets, self.photos)
+        self.facing = targets.anatomy.angles[self.photos, 0] if targets.anatomy else None
         self.influence = targets.influence[self.photos]
         self.probes = probes(fit.model, fit.features.vertices)
         self.doubt: Tensor | float = 1.0
@@ -57,7 +58,9 @@ class Objective:
         free = self.variables
         model, rest, posed = free.pose()
         own = free.strokes, free.coefficients, free.warp
-        return State(model, free.fit.poses, rest, posed, *own, self.known, self.probes, tilt=self.usual_tilt)
+        return State(
+            model, free.fit.poses, rest, posed, *own, self.known, self.probes, tilt=self.usual_tilt, facing=self.facing
+        )
 
     def learn_features(self, state: State) -> None:
         points, visible = sightings(state.posed, self.features.vertices.flatten(), self.phase.size)

@@ -19,7 +19,7 @@ from artic3d.perception.crf import pydensecrf_crf, torch_crf
 from artic3d.perception.dino import Embedding
 from artic3d.perception.learned import Probe
 from artic3d.perception.locate import HALO, patch_logits, training_stride, unit_rows
-from artic3d.perception.neighbours import alone, count_heads
+from artic3d.perception.neighbours import alone, count_heads, without_rivals
 from artic3d.perception.readings import Readings, Scene
 from artic3d.runtime.devices import choose_device
 from artic3d.runtime.errors import Artic3dError
@@ -99,7 +99,10 @@ def _read_mask(view: CloseUp, scene: Scene, readings: Readings, cells: Tensor, s
     if count_heads(mask := mask_of(scene.animal), readings) > 1:
         rival = scene.neighbour.sigmoid()
         usual = rival[scene.animal >= scene.animal.max().clamp_max(0)].quantile(USUAL_RIVAL)
-        mask = mask_of(scene.animal - RIVALRY * (rival - usual).relu())
+        doubtful = mask & ~mask_of(scene.animal - RIVALRY * (rival - usual).relu())
+        mask = main_body(
+            without_rivals(mask, doubtful, readings), (view.spread(scene.animal) > 0) & ~doubtful | view.cover
+        )
     hidden = view.cover & (view.spread(scene.whole) > POSSIBLE)
     main = alone(mask, hidden, view.spread(scene.animal).sigmoid(), readings)
     return mask if torch.equal(main, mask) else main_body(main, view.cover)

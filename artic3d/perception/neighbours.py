@@ -12,6 +12,8 @@ from artic3d.perception.readings import Readings
 
 CORE = 0.5  # of the mask's greatest thickness: where it is thicker than this, it has a core
 TORSO = 0.45  # a core is a torso if this share of it is
+LEAST_REAR = 0.03  # of what is left. With no hindquarters or no head, it is half an animal with a thin waist
+REAR_PARTS = [part for limb in ("hind_leg", "tail") for part in range(PARTS[limb].start, PARTS[limb].stop)]
 TRUNK_PARTS = [*range(PARTS["spine"].stop), MARK_PARTS["folded_wing"]]
 HEAD_PARTS = [*range(PARTS["head"].start, PARTS["head"].stop), MARK_PARTS["eye"], MARK_PARTS["nose"]]
 APART = 40  # as a divisor of the crop's side
@@ -34,6 +36,13 @@ def count_heads(mask: Tensor, readings: Readings) -> int:
     return np.count_nonzero(np.unique(_heads(mask, readings)))
 
 
+def without_rivals(mask: Tensor, doubtful: Tensor, readings: Readings) -> Tensor:
+    """Without what is doubtful, if that takes some of the heads and leaves another."""
+    heads = _heads(mask, readings)
+    theirs = ndimage.mean(doubtful.numpy(), heads, np.unique(heads[heads > 0])) > 0.5
+    return mask & ~doubtful if theirs.any() and not theirs.all() else mask
+
+
 def alone(mask: Tensor, hidden: Tensor, shows: Tensor, readings: Readings) -> Tensor:
     """Without what hangs on a second torso, or lies apart with a head of its own.
 
@@ -49,7 +58,8 @@ def alone(mask: Tensor, hidden: Tensor, shows: Tensor, readings: Readings) -> Te
         owner = watershed(-depth * sureness, cores * np.isin(cores, torsos), mask=solid)
         torsos.pop(ndimage.sum(sureness * pixels, owner, torsos).argmax())
         one = mask & ~torch.tensor(np.isin(owner, torsos))
-        mask = one if count_heads(one, readings) or not count_heads(mask, readings) else mask
+        has_rear = _probability(readings, REAR_PARTS, len(mask))[one].mean() > LEAST_REAR
+        mask = one if has_rear and (count_heads(one, readings) or not count_heads(mask, readings)) else mask
     return _without_loose_pieces(mask, sureness, readings)
 
 

@@ -2,7 +2,7 @@
 
     python -m artic3d.synthetic.train_probe [--out FILE] [--creatures N] [--steps N] [--batch N] [--seed N]
 
-The defaults made the weights that the package ships. They need 1.3 MB of the device's memory a creature.
+The defaults made the weights that the package ships. They take an hour on two CPU cores, and 3 MB a creature.
 """
 
 from collections.abc import Iterator

@@ -6,7 +6,7 @@ import pytest
 import torch
 import trimesh
 from conftest import BRIEF
-from known_animals import CPU, phase_of
+from known_animals import CPU, fitted, phase_of
 from known_readings import read_truly
 
 import artic3d
@@ -137,3 +137,10 @@ def test_the_demos_bird_has_two_legs_and_a_long_neck(tmp_path):
     assert artic3d.evaluate(run, tmp_path / "ensemble/truth.json")["iou"] > 0.6
     with pytest.raises(Artic3dError, match="other photos"):
         artic3d.demo(tmp_path, photos=6)
+
+
+def test_the_facing_and_the_tilt_that_were_read_bring_a_camera_back():
+    fit, targets = placed(read_truly("soaring"))
+    turned = replace(fit, poses=replace(fit.poses[:], angles=fit.poses.angles + 0.35))
+    after = fitted(turned, targets, phase_of(["camera"], ["facing", "camera"]))
+    assert (after.poses.angles - fit.poses.angles).abs().max() < 0.05

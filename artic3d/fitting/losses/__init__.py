@@ -1,7 +1,7 @@
 """The losses, one function each. Those that compare a view with its photo are in `image`; the priors are here."""
 
 from artic3d.fitting.losses.ground import ground_loss
-from artic3d.fitting.losses.pose import camera_loss, pose_loss, symmetry_loss
+from artic3d.fitting.losses.pose import camera_loss, facing_loss, pose_loss, symmetry_loss
 from artic3d.fitting.losses.shape import (
     bones_loss,
     fairness_loss,
@@ -15,6 +15,7 @@ from artic3d.fitting.losses.shape import (
 PRIORS = (
     ground_loss,
     camera_loss,
+    facing_loss,
     pose_loss,
     symmetry_loss,
     bones_loss,

@@ -35,6 +35,19 @@ def camera_loss(state: State) -> Tensor:
     return level + REAR_COST * (-REAR_SHARPNESS * azimuth.detach().cos() - REAR_ONSET).sigmoid()
 
 
+FACING_KNEE = 0.4  # radians, past which the probe is more likely wrong than inexact
+
+
+@loss("facing", ranks_views=True)
+def facing_loss(state: State) -> Tensor:
+    """Near a profile, no outline tells a view from a little in front from one a little behind. The probe can."""
+    azimuth = state.poses.angles[:, 0]
+    if state.facing is None:
+        return 0 * azimuth
+    squared = 2 * (1 - (azimuth - state.facing).cos()) / FACING_KNEE**2
+    return squared / (1 + squared)
+
+
 POSE_KNEE = 1.0  # in a joint's usual swing
 SPLAY_COST = 0.3
 

@@ -29,6 +29,7 @@ class State:
     probes: Tensor  # (K,) the vertices that stand for the animal against the ground
     doubt: Tensor | float = 1.0  # (M,) from 1 up: how much tighter than usual each view's own shape is held
     tilt: tuple[Tensor, Tensor] | None = None  # each view's likely elevation and roll, and their spreads, if known
+    facing: Tensor | None = None  # (M,) the azimuth that the anatomy probe read in each view's photo
 
 
 @dataclass(frozen=True)
