@@ -28,6 +28,7 @@ from artic3d.runtime.workers import shared_map
 SUBCELLS = 4  # across a patch: a token also says where in its patch the outline runs
 EROSION = 0.4  # each pass of the CRF wears thin parts down, so the second probe gets this much back
 RECOGNISED = 0.25  # the anatomy probe has no say on a creature of which it sees less than this share
+KEPT_LOGIT = -1.5  # with colour, below which nothing is kept against the CRF: it is plainly the background
 SURE, POSSIBLE = 8.0, -2  # logits
 
 
@@ -79,7 +80,7 @@ def _fine_mask(fine: Probe, settings: PerceptionSettings, view: CloseUp) -> Tens
 
 
 OWN_PROBE, OWN_LOGIT = 0.6, 2  # the weight of the ensemble's own probe, and its most: to it, any animal is the main one
-SURE_LOGIT, THIN_LOGIT = 2, -0.2  # of the anatomy probe, past which colour cannot overrule it: anywhere; on a thin part
+SURE_LOGIT, THIN_LOGIT = 2, -0.7  # of the anatomy probe, past which colour cannot overrule it: anywhere; on a thin part
 CLEAR_LOGIT = -1  # that something stands in front, below which it is believed so far
 THIN = 22  # as a divisor of the crop's side
 RIVALRY, USUAL_RIVAL = 12, 0.3  # logits for a neighbour's probability, above this quantile of it over the animal
@@ -112,7 +113,8 @@ def _mask(view: CloseUp, cells: Tensor, settings: PerceptionSettings, kept: Tens
     if view.given is not None:
         return view.given
     logits = view.spread(cells)
-    belief = sharpened(view.image, with_colour(view.image, logits), settings)
+    belief = sharpened(view.image, coloured := with_colour(view.image, logits), settings)
+    kept = kept & (coloured > KEPT_LOGIT)
     return main_body(((belief > 0) | kept) & view.allowed, (logits > POSSIBLE) | view.cover)
 
 
