@@ -47,13 +47,14 @@ def take_census(seen: Observations) -> Census:
 
 SPAN = 1.67  # the model's longest side, which is an animal's in its crop
 ANY_PHOTO = 0.02  # added to each photo's say on a limb
+THINNEST_BLADE = 0.85  # as a flatness
 ROUND = 0.35  # a part that is less flat than this is left to the fit, which widens and narrows each by itself
 
 
 def planned(plan: str, census: Census, seen: Observations) -> Skeleton:
     assert seen.readings
     names = {*PLANS[plan].always, *filter(census.shows, PLANS[plan].maybe)}
-    index, lines, anchors = list(PLANS).index(plan), {}, {}
+    index, lines = list(PLANS).index(plan), {}
     builds, fits = seen.readings.builds[:, index].double().numpy(), seen.readings.plans[:, index].numpy()
     for name, limb in LIMBS.items():
         if name in names and (limb.parent is None or limb.parent in lines):
@@ -62,8 +63,7 @@ def planned(plan: str, census: Census, seen: Observations) -> Skeleton:
             mean = np.average(builds, 0, weights)
             lines[name] = mean[JOINTS[name]].copy()
             if limb.parent:
-                anchors[name] = lines[limb.parent][limb.anchor, :3]
-                lines[name][:, :3] += anchors[name] - mean[JOINTS[limb.parent]][limb.anchor, :3]
+                lines[name][:, :3] += (lines[limb.parent] - mean[JOINTS[limb.parent]])[limb.anchor, :3]
     lines["neck"][-1, 3] = min(lines["neck"][-1, 3], NAPE * lines["head"][0, 3])
     joints = np.concatenate(list(lines.values()))
     low, high = (joints[:, :3] - joints[:, 3:4]).min(0), (joints[:, :3] + joints[:, 3:4]).max(0)
@@ -88,7 +88,7 @@ def _bones(name: str, label: str, line: np.ndarray, earlier: dict[str, list[Bone
     line[:, 0], line[:, 3] = line[:, 0].clip(10 * LEAST_X) * limb.paired, line[:, 3].clip(THINNEST_BONE)
     if not limb.paired:  # it is its own mirror image
         flat = flat * ((1, 0, 0) if abs(flat[0]) > np.linalg.norm(flat[1:]) else (0, 1, 1))
-    flat = unit(flat) * min(float(np.linalg.norm(flat)), FLATTEST) * (np.linalg.norm(flat) > ROUND)
+    flat = unit(flat) * min(float(np.linalg.norm(flat)), THINNEST_BLADE) * (np.linalg.norm(flat) > ROUND)
 
     parent = None
     if limb.parent:
@@ -104,9 +104,6 @@ def _bones(name: str, label: str, line: np.ndarray, earlier: dict[str, list[Bone
         joints = tuple(start[:3]), tuple(end[:3]), (start[3], end[3]), tuple((flat.round(3) + 0.0).tolist())
         bones.append(parent := Bone(title + ".L" * limb.paired, parent.name if parent else None, limb.role, *joints))
     return bones
-
-
-FLATTEST = 0.85  # a thinner part would not survive being fused into a skin
 
 
 def grafted(skeleton: Skeleton, plan: Skeleton) -> Skeleton:

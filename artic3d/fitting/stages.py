@@ -57,9 +57,10 @@ def fit_shared(
     parts = rigid_parts(fit.model.skeleton, settings.subdivisions, fit.model.shape.subdivisions)
     for turn in track(range(settings.rounds), "Shared model"):
         fit = on_surface(choose_views(fit, targets, facings, settings.search, turn / 2), parts)
-        for photo, bones in swaps.items() if turn == settings.rounds - 1 else ():
+        exchanged = swaps if turn == settings.rounds - 1 else {}
+        for photo, bones in exchanged.items():
             fit.poses.joints[photo] = fit.poses[[photo]].with_swapped(bones, fit.model.skeleton).joints[0]
-        fit, _ = optimise(fit, targets, settings.phase)
+        fit, _ = optimise(fit, targets.without_sides(exchanged), settings.phase)
     return fit
 
 

@@ -1,5 +1,6 @@
 """The observations, prepared for the losses."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -51,6 +52,14 @@ class Targets:
         anatomy = AnatomyTargets.of(seen.readings, points, tokens, device) if seen.readings else None
         return Targets(*(value.to(device) for value in values), anatomy=anatomy)
 
+    def without_sides(self, photos: Collection[int]) -> Targets:
+        """For photos whose legs the user has exchanged. The probe's reading would draw them back."""
+        if not (self.anatomy and photos):
+            return self
+        sides = self.anatomy.sides.clone()
+        sides[list(photos)] = 0
+        return replace(self, anatomy=replace(self.anatomy, sides=sides))
+
     def knowing(self, seen: Observations) -> Targets:
         """For the same photos, of which other pixels are known."""
         masks, outside, contour = (value.to(self.masks.device) for value in _outlines(seen))
@@ -64,10 +73,12 @@ class Evidence:
     seen: Observations
     device: torch.device = field(compare=False)
     before: Evidence | None = field(default=None, compare=False)  # of the same photos, with other pixels known
+    exchanged: tuple[int, ...] = ()  # the photos whose legs the user has exchanged
 
     @cached_property
     def targets(self) -> Targets:
-        return self.before.targets.knowing(self.seen) if self.before else Targets.of(self.seen, self.device)
+        targets = self.before.targets.knowing(self.seen) if self.before else Targets.of(self.seen, self.device)
+        return targets.without_sides(self.exchanged)
 
     def knowing(self, known: Tensor) -> Evidence:
         return Evidence(replace(self.seen, known=known), self.device, self)

@@ -81,7 +81,7 @@ def _fine_mask(fine: Probe, settings: PerceptionSettings, view: CloseUp) -> Tens
 
 OWN_PROBE, OWN_LOGIT = 0.6, 2  # the weight of the ensemble's own probe, and its most: to it, any animal is the main one
 SURE_LOGIT, THIN_LOGIT = 2, -0.7  # of the anatomy probe, past which colour cannot overrule it: anywhere; on a thin part
-CLEAR_LOGIT = -1  # that something stands in front, below which it is believed so far
+CLEAR_LOGIT = -1  # that something stands in front, above which colour may overrule it after all
 THIN = 22  # as a divisor of the crop's side
 RIVALRY, USUAL_RIVAL = 12, 0.3  # logits for a neighbour's probability, above this quantile of it over the animal
 
@@ -101,9 +101,8 @@ def _read_mask(view: CloseUp, scene: Scene, readings: Readings, cells: Tensor, s
         rival = scene.neighbour.sigmoid()
         usual = rival[scene.animal >= scene.animal.max().clamp_max(0)].quantile(USUAL_RIVAL)
         doubtful = mask & ~mask_of(scene.animal - RIVALRY * (rival - usual).relu())
-        mask = main_body(
-            without_rivals(mask, doubtful, readings), (view.spread(scene.animal) > 0) & ~doubtful | view.cover
-        )
+        possible = (view.spread(scene.animal) > 0) & ~doubtful | view.cover
+        mask = main_body(without_rivals(mask, doubtful, readings), possible)
     hidden = view.cover & (view.spread(scene.whole) > POSSIBLE)
     main = alone(mask, hidden, view.spread(scene.animal).sigmoid(), readings)
     return mask if torch.equal(main, mask) else main_body(main, view.cover)

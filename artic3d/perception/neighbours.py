@@ -68,10 +68,8 @@ def _without_loose_pieces(mask: Tensor, sureness: np.ndarray, readings: Readings
     pieces, numbers = pieces * mask.numpy(), np.arange(1, count + 1)
     if count < 2:
         return mask
-    main, rows = (
-        ndimage.sum(sureness, pieces, numbers).argmax(),
-        np.array(ndimage.center_of_mass(pieces, pieces, numbers))[:, 0],
-    )
+    main = ndimage.sum(sureness, pieces, numbers).argmax()
+    rows = np.array(ndimage.center_of_mass(pieces, pieces, numbers))[:, 0]
     headed = np.isin(numbers, pieces[_heads(mask, readings) > 0])
     doubtful = (rows < rows[main]) & (ndimage.mean(sureness, pieces, numbers) < SURE_PIECE)
     others = (doubtful | (headed & headed[main])) & (numbers != numbers[main])

@@ -1,5 +1,6 @@
 """`fit`: a whole run without guidance first, which guidance may then improve."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -91,6 +92,7 @@ def _reconstruct(draft: Draft, seen: Observations, ensemble: Ensemble, settings:
     evidence = reviewed(evidence, fit) if settings.masks.intruders else evidence
     swaps = {n: legs_named(fit.model.skeleton, c.swap_legs) for n, c in corrections.items() if c.swap_legs}
     fit = steps.fit_shared(draft, fit, evidence, facings, swaps, SharedSettings.of(settings))
+    evidence = replace(evidence, before=evidence, exchanged=tuple(swaps)) if swaps else evidence
     fit = steps.fit_skin(draft, fit, evidence, settings.surface, phases.skin)
     return steps.fit_animals(draft, fit, evidence, _seen_photos(ensemble, seen), phases.own)
 

@@ -21,7 +21,7 @@ from artic3d.fitting.fit import Fit
 from artic3d.fitting.objective import Objective
 from artic3d.fitting.remodel import new_model
 from artic3d.fitting.search import as_read
-from artic3d.fitting.targets import Targets
+from artic3d.fitting.targets import Evidence, Targets
 from artic3d.model.shape import Shape
 from artic3d.model.skeleton import Skeleton, parse_skeleton
 from artic3d.skin.fuse import fuse
@@ -144,3 +144,16 @@ def test_the_facing_and_the_tilt_that_were_read_bring_a_camera_back():
     turned = replace(fit, poses=replace(fit.poses[:], angles=fit.poses.angles + 0.35))
     after = fitted(turned, targets, phase_of(["camera"], ["facing", "camera"]))
     assert (after.poses.angles - fit.poses.angles).abs().max() < 0.05
+
+
+def test_the_probe_does_not_draw_back_legs_that_the_user_exchanged():
+    fit, _ = placed(seen := read_truly("hoofed", 2, lambda n: {"posture": "walk"}))
+    left = [bone for leg in fit.model.skeleton.legs for bone in leg if fit.model.skeleton.bones[bone].side > 0]
+    fit = replace(fit, poses=fit.poses.with_swapped(left, fit.model.skeleton))
+
+    def joints(sides):
+        phase = phase_of(["joints"], {"semantic": 30, "parts": 0.35, "sides": sides}, 8)
+        return fitted(fit, Evidence(seen, CPU, exchanged=(0,)).targets, phase).poses.joints
+
+    heeding, deaf = joints(1), joints(0)
+    assert torch.allclose(heeding[0], deaf[0]) and not torch.allclose(heeding[1], deaf[1])
