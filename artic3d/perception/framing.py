@@ -56,10 +56,8 @@ def close_up(
     return view
 
 
-CUT_CELLS, CUT_ROOM = (
-    3,
-    0.3,
-)  # of the animal along an edge of what was embedded; and the crop's share that is then added
+CUT_CELLS = 3  # of the animal along an edge of what was embedded, which show that it goes on
+CUT_ROOM = 0.3  # of the crop, which is then added on that side
 LOOSE_BOX = 0.45  # an animal whose own box has less than this share of the found one is looked at again
 
 

@@ -33,7 +33,7 @@ def _heads(mask: Tensor, readings: Readings) -> np.ndarray:
 
 
 def count_heads(mask: Tensor, readings: Readings) -> int:
-    return np.count_nonzero(np.unique(_heads(mask, readings)))
+    return int(np.count_nonzero(np.unique(_heads(mask, readings))))
 
 
 def without_rivals(mask: Tensor, doubtful: Tensor, readings: Readings) -> Tensor:
