@@ -27,6 +27,7 @@ FOUND_ERROR, DRAWN_ERROR = 0.07, 0.02  # of the crop: how far the animal may rea
 SURE_COVER = 160  # of 255
 SMALLEST_MASK = 0.005  # of the crop
 HIDDEN_REACH = 0.08  # of the crop: from this far past the mask, a tight box shows that something hides the animal
+SMALLEST_COVER = 3e-4  # of the crop: a smaller speck is the anatomy probe's doubt about the outline
 INTRUDER_RIM = 40  # as a divisor of the crop's side
 
 
@@ -147,7 +148,9 @@ def frame(
     cells = old.regrid(F.pad(cells, view.padding, mode="replicate").permute(1, 2, 0), crop, settings.features.grid)
     image = torch.tensor(crop.cut(read_rgb(photo.path, crop.side / pixels), pixels))
     mask = old.regrid(mask[..., None], crop, pixels, "zeros")[..., 0] > 0.5
-    intruder = old.regrid((intruder | view.cover)[..., None], crop, pixels)[..., 0] > 0.5
+    covers, _ = ndimage.label(view.cover.numpy())
+    cover = view.cover & torch.tensor(np.bincount(covers.ravel())[covers] > SMALLEST_COVER * covers.size)
+    intruder = old.regrid((intruder | cover)[..., None], crop, pixels)[..., 0] > 0.5
     hidden = torch.tensor(ndimage.maximum_filter(intruder.numpy(), pixels // INTRUDER_RIM)) & ~mask | gaps(mask)
     missed = crop.covered(whole, pixels) & ~crop.covered(shown, pixels)
     known = torch.tensor(crop.known(pixels) & ~missed) & ~hidden
