@@ -39,6 +39,7 @@ def fit(
     name: str | None = None,
     boxes: Place | Sequence[Place] | None = None,
     masks: Place | None = None,
+    keypoints: Place | Sequence[Place] | None = None,
     skeleton: Place | None = None,
     reference: Place | None = None,
     body_plan: str | None = None,
@@ -49,9 +50,8 @@ def fit(
     """Reconstruct an animal for each photo of a folder, or of an ensemble's YAML. `settings` are `key=value` words."""
     resolved, source = load_settings(config, settings), Path(photos)
     folder = Path(out or Path("outputs", file_stem(name or title_of(source, describe(source)))))
-    ensemble = load_ensemble(
-        source, folder, name=name, boxes=boxes, masks=masks, skeleton=skeleton, reference=reference, body_plan=body_plan
-    )
+    hints = {"boxes": boxes, "masks": masks, "keypoints": keypoints, "skeleton": skeleton, "reference": reference}
+    ensemble = load_ensemble(source, folder, name=name, body_plan=body_plan, **hints)
     from artic3d.workflows.fit import fit_ensemble
 
     return fit_ensemble(ensemble, resolved, folder, overwrite)

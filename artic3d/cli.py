@@ -60,6 +60,9 @@ def fit(
     name: Species = None,
     boxes: Annotated[Path | None, typer.Option(metavar="FILE", help="A box for each animal, as a hint.")] = None,
     masks: Annotated[Path | None, typer.Option(metavar="DIR", help="Masks named as the photos are.")] = None,
+    keypoints: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="COCO or DeepLabCut keypoints of some photos, as a hint.")
+    ] = None,
     skeleton: Annotated[Path | None, typer.Option(metavar="FILE", help="A run's skeleton.json, edited or not.")] = None,
     reference: Annotated[
         str | None, typer.Option(metavar="PHOTO", help="A side view whose outline gives the skeleton.")
@@ -72,7 +75,7 @@ def fit(
 ) -> None:
     """Reconstruct a rigged, textured animal for each photo."""
     hints = {"name": name, "boxes": boxes, "masks": masks, "skeleton": skeleton, "reference": reference}
-    hints["body_plan"] = body_plan
+    hints |= {"keypoints": keypoints, "body_plan": body_plan}
     sources, settings = _paths_and_settings(words)
     options: dict[str, Any] = {"config": config, "settings": settings, "overwrite": overwrite, **hints}
     if len(sources) == 1:

@@ -33,12 +33,15 @@ fit:
     silhouette: 0.5             # rendered mask against the photo's
     zoom: 0.3                   # the same, zoomed in on a part
     outline: 4.0                # vertices into the mask, and the mask's outline onto vertices
-    semantic: 30.0              # two-way Chamfer distance in position and features
+    semantic: 40.0              # two-way Chamfer distance in position and features
     parts: 0.35                 # in a match, beside the features' cosine: a token of another part than the vertex
-    sides: 0.15                 # and one of a limb on the other side
+    sides: 0.2                  # and one of a limb on the other side
+    keypoints: 15.0             # the user's keypoints, if any, each at one place of the surface
     ground: 0.3                 # feet on one plane and around the weight; nothing below it
     camera: 0.004               # level cameras with a usual lens
     facing: 0.15                # the azimuth near the one that the anatomy probe read
+    limits: 0.02                # joints within their range; knees and elbows bent the right way
+    collision: 0.1              # legs, head and tail out of the body, and legs out of each other
     pose: 0.003                 # joints near rest
     symmetry: 0.001             # twin limbs in like poses
     bones: 0.02                 # shared bones near the skeleton's
@@ -51,14 +54,14 @@ fit:
   # steps; the parameters that are free; Adam's first and last rate; the render's size; the weight of
   # position in a match; whether vertex features are estimated again; changes to the weights above.
   schedule:
-    reference: {steps: 60, free: [camera, joints], rate: [0.04, 0.01], size: 96, learn_features: true, weights: {silhouette: 1.5, semantic: 0, zoom: 0, ground: 0}}
+    reference: {steps: 60, free: [camera, joints], rate: [0.04, 0.01], size: 96, learn_features: true, weights: {silhouette: 1.5, semantic: 0, zoom: 0, ground: 0, keypoints: 0}}
     glance: {steps: 12, free: [camera], rate: [0.08, 0.05], size: 32, locality: 0.3, weights: {silhouette: 0, zoom: 0, outline: 0, ground: 0}}
     search: {steps: 32, free: [camera, joints], rate: [0.08, 0.03], size: 48, locality: 0.5, weights: {zoom: 0}}
-    audition: {steps: 50, free: [camera, joints, bones], rate: [0.05, 0.02], size: 64, learn_features: true, weights: {zoom: 0}}
+    audition: {steps: 50, free: [camera, joints, bones], rate: [0.05, 0.02], size: 64, learn_features: true, weights: {zoom: 0, keypoints: 0}}
     trial: {steps: 24, free: [camera, joints], rate: [0.05, 0.015], size: 64, weights: {zoom: 0}}
-    shared: {steps: 80, free: [camera, joints, proportions, bones, parts], rate: [0.04, 0.015], size: 96, learn_features: true}
-    skin: {steps: 72, free: [camera, joints, proportions, bones, skin], rate: [0.02, 0.005], size: 152, learn_features: true, weights: {silhouette: 1, zoom: 1, semantic: 30}}
-    own: {steps: 60, free: [camera, joints, proportions, detail, warp], rate: [0.025, 0.003], size: 152, locality: 1.0, learn_features: true, weights: {silhouette: 1, zoom: 1, semantic: 45, laplacian: 2, ground: 1}}
+    shared: {steps: 80, free: [camera, joints, proportions, bones, parts], rate: [0.04, 0.015], size: 96, learn_features: true, weights: {facing: 0.03}}
+    skin: {steps: 72, free: [camera, joints, proportions, bones, skin], rate: [0.02, 0.005], size: 152, learn_features: true, weights: {silhouette: 1, zoom: 1, facing: 0.03}}
+    own: {steps: 60, free: [camera, joints, proportions, detail, warp], rate: [0.025, 0.003], size: 152, locality: 1.0, learn_features: true, weights: {silhouette: 1.5, zoom: 1.5, semantic: 55, facing: 0.03, laplacian: 2, ground: 1}}
     newcomer: {steps: 48, free: [camera, joints, space], rate: [0.04, 0.015], size: 96}
 
 texture:

@@ -34,6 +34,7 @@ class Photo:
     name: str  # its path inside the photo folder
     box: Box | None = None
     mask: Mask | None = None
+    keypoints: tuple[tuple[str, float, float], ...] = ()  # each one's name, x and y
     window: Box | None = None  # the picture inside a transparent margin, once perception has read it
 
 

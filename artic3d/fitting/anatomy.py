@@ -12,13 +12,14 @@ from artic3d.geometry.rotations import as_angles
 from artic3d.geometry.sampling import sample_crop
 from artic3d.geometry.segments import nearest_on_segment
 from artic3d.model.animal import Model
-from artic3d.model.body_plans import BONE_COUNT, BONES, LIMBS, MARK_PARTS, MARKS, PART_COUNT, PARTS
+from artic3d.model.body_plans import BONE_COUNT, BONES, LIMB_OF_PART, LIMBS, MARK_PARTS, MARKS, PART_COUNT, PARTS
 from artic3d.model.pose import Poses
 from artic3d.model.skeleton import Skeleton
+from artic3d.perception.anatomy_probe import AZIMUTHS
 from artic3d.perception.readings import Readings
 from artic3d.runtime.devices import constant
 
-PAIRED = [limb.paired for limb in LIMBS.values() for _ in range(limb.parts)] + [False] * len(MARKS)
+PAIRED = [LIMBS[limb].paired for limb in LIMB_OF_PART]
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class AnatomyTargets:
         parts, credit = _by_consensus(parts, features)
         sides = sides * credit
         angles = as_angles(readings.views * torch.tensor([1, -1, -1])[:, None], "yxz")
+        turns = torch.polar(readings.facings, torch.arange(AZIMUTHS) * 2 * torch.pi / AZIMUTHS)
+        angles[:, 0] = (turns.sum(1) + torch.exp(1j * angles[:, 0]) / 2).angle()  # it reads the azimuth in two ways
         return AnatomyTargets(*(v.to(device) for v in (parts, sides, angles, readings.turns, readings.limbs)))
 
 

@@ -14,7 +14,7 @@ from artic3d.runtime.compiled import own_row, parallel, serial
 INDEX_BITS = 11  # of a match's cost, which give way to the index of what was matched
 ZOOM_SIZE, ZOOM_MARGIN, ZOOM_SPREAD = 48, 0.06, 2.2  # pixels; half-sides of the crop; the part's standard deviations
 OUTLINE_KNEE, TOKEN_KNEE = 0.03, 0.06  # in half-sides of the crop
-BEYOND = 0.3  # of the distance past the crop's edge, which counts as outside the mask
+BEYOND = 0.3  # of the distance past the crop's edge, which counts as outside the mask unless that edge is unknown
 
 
 @serial
@@ -110,9 +110,9 @@ def _outside(points: ndarray, vertices: ndarray, distances: ndarray, knee: float
     for v in vertices:
         x, y = points[0, v], points[1, v]
         distance, dx, dy = _bilinear(distances, x, y)
-        distance += BEYOND * (max(abs(x) - 1, 0) + max(abs(y) - 1, 0))
-        dx, dy = dx + BEYOND * ((x > 1) * 1 - (x < -1)), dy + BEYOND * ((y > 1) * 1 - (y < -1))
         if distance > 0:
+            distance += BEYOND * (max(abs(x) - 1, 0) + max(abs(y) - 1, 0))
+            dx, dy = dx + BEYOND * ((x > 1) * 1 - (x < -1)), dy + BEYOND * ((y > 1) * 1 - (y < -1))
             root = np.sqrt(distance * distance + knee * knee)
             total += root - knee
             pulls[0, v] += gain * share * distance / root * dx

@@ -29,6 +29,8 @@ def optimise(fit: Fit, targets: Targets, phase: Phase, priors: Sequence[Loss] = 
     """
     fit = replace(fit, poses=fit.poses[:])
     fit.model.shape.requires_grad_(False)
+    if phase.learn_features and phase.weights["keypoints"]:
+        targets = targets.placing_keypoints(fit.model, fit.poses)
     objective, history = Objective(fit, targets, phase, priors), defaultdict(list)
     groups = [{"params": [tensor.requires_grad_()], "scale": scale} for tensor, scale in objective.variables.groups()]
     adam = torch.optim.Adam(groups, betas=BETAS, fused=True)

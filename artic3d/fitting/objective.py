@@ -14,6 +14,7 @@ from artic3d.fitting.losses import PRIORS
 from artic3d.fitting.losses.ground import probes
 from artic3d.fitting.losses.image import IMAGE_LOSSES, RANKING_IMAGE_LOSSES, Goals, image_terms, weighted
 from artic3d.fitting.losses.pose import usual_tilt
+from artic3d.fitting.losses.shape import sameness
 from artic3d.fitting.losses.term import Loss, State, Terms
 from artic3d.fitting.matching import Matches, sightings
 from artic3d.fitting.targets import Targets
@@ -47,7 +48,9 @@ class Objective:
         self.facing = targets.anatomy.angles[self.photos, 0] if targets.anatomy else None
         self.influence = targets.influence[self.photos]
         self.probes = probes(fit.model, fit.features.vertices)
+        self.pins = targets.keypoints and targets.keypoints.pins(fit.model, self.photos)
         self.doubt: Tensor | float = 1.0
+        self.sameness = sameness(fit.model.shape)
 
     def _costs(self) -> Tensor:
         """(N, tokens, vertices) of each match, wherever the two lie."""
@@ -104,7 +107,7 @@ class Objective:
         return total + self.mismatch * self.phase.weights["semantic"] / RANKING_LOCALITY
 
     def _sum(self, state: State, priors: list[Loss], goals: Goals) -> tuple[Tensor, Terms]:
-        state = replace(state, doubt=self.doubt)
+        state = replace(state, doubt=self.doubt, sameness=self.sameness, pins=self.pins)
         terms = {name: self.phase.weights[name] * term for prior in priors for name, term in prior(state).items()}
         total, of_images = image_terms(state.posed, goals)
         return sum(terms.values(), total), of_images | terms

@@ -1,12 +1,17 @@
 """What a first fit says about the masks: where the animal is hidden, and where it is simply not."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
+import torch.nn.functional as F
 from scipy import ndimage
 from torch import Tensor
 
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.targets import Evidence, Targets
+from artic3d.model.body_plans import LIMB_OF_PART, LIMBS
+from artic3d.model.skeleton import Skeleton
 from artic3d.perception.observations import Observations
 from artic3d.render.raster import Raster
 
@@ -24,6 +29,7 @@ OVERLAP, NEEDED, GRASS = (
 def reviewed(evidence: Evidence, fit: Fit, usual: Tensor | None = None) -> Evidence:
     """A cover that hides nothing of the model is background, and below an animal with no feet is grass.
 
+    The latter is a guess for want of the anatomy probe, which can tell grass from an animal that lies.
     Photos that are added later are judged against the ensemble's `usual_feet`.
     """
     seen, fit = evidence.seen, fit.to(evidence.device)
@@ -38,11 +44,28 @@ def reviewed(evidence: Evidence, fit: Fit, usual: Tensor | None = None) -> Evide
             ours = Raster.of(pixels[n, None], model.surface.faces.cpu(), size).mask()[0].numpy() > 0
             needed = ndimage.maximum_filter(ndimage.grey_opening(ours & hiding, size // OVERLAP), size // NEEDED)
             known[n] |= torch.tensor(hiding & ~needed)
-        if footless:
+        if footless and not seen.readings:
             below = np.maximum.accumulate(mask) & ~np.maximum.accumulate(mask[::-1])[::-1]
             low = np.arange(size)[:, None] > ndimage.center_of_mass(mask)[0]
             known[n] &= ~torch.tensor(ndimage.maximum_filter(below, size // GRASS) & low & ~mask)
-    return evidence.knowing(known)
+    return _without_spare_limbs(evidence.knowing(known), model.skeleton)
+
+
+SPARE_LIMBS = 0.4, 0.8  # of the mask: the body can take in less, and more would leave it nothing
+
+
+def _without_spare_limbs(evidence: Evidence, skeleton: Skeleton) -> Evidence:
+    """One crow in thirty may spread its wings. A model that has none must not put its tail there."""
+    seen, ours = evidence.seen, {stretch and stretch.limb for stretch in skeleton.stretches}
+    if not seen.readings or None in ours:
+        return evidence
+    lacking = torch.tensor([limb not in ours and LIMBS[limb].role in ("wing", "horn") for limb in LIMB_OF_PART])
+    shares = seen.readings.parts[..., lacking].sum(3)[:, None] / 255
+    spare = seen.masks & (F.interpolate(shares, seen.masks.shape[-1], mode="bilinear")[:, 0] > 0.5)
+    share = spare.sum((1, 2), keepdim=True) / seen.masks.sum((1, 2), keepdim=True)
+    if not (spare := spare & (share > SPARE_LIMBS[0]) & (share < SPARE_LIMBS[1])).any():
+        return evidence
+    return replace(evidence, seen=replace(seen, masks=seen.masks & ~spare, known=seen.known & ~spare), before=None)
 
 
 def usual_feet(seen: Observations, fit: Fit) -> Tensor:

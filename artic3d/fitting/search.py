@@ -88,7 +88,7 @@ def first_views(fit: Fit, targets: Targets, facings: Facings, settings: SearchSe
 
 def choose_views(fit: Fit, targets: Targets, facings: Facings, settings: SearchSettings, turn: float) -> Fit:
     """Let each photo's pose compete with fresh viewpoints, and with its own legs exchanged."""
-    light = coarse(fit)
+    light, targets = coarse(fit), targets.placing_keypoints(fit.model, fit.poses)
     fresh = search_viewpoints(light, targets, facings, settings, FRESH_VIEWS, turn)
     poses = Poses.join(fit.poses, fresh, *ambiguous_poses(fit.poses, fit.model))
     return replace(fit, poses=best_views(light, poses, targets, facings, settings.trial))

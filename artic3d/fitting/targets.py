@@ -11,7 +11,10 @@ from scipy import ndimage
 from torch import Tensor
 
 from artic3d.fitting.anatomy import AnatomyTargets
+from artic3d.fitting.keypoints import Keypoints
 from artic3d.geometry.sampling import farthest_first, sample_crop
+from artic3d.model.animal import Model
+from artic3d.model.pose import Poses
 from artic3d.perception.observations import Observations
 from artic3d.runtime.workers import shared_map
 
@@ -35,6 +38,7 @@ class Targets:
     token_features: Tensor  # (N, P, D)
     influence: Tensor  # (N,) on the shared model. Adam ignores a gradient's scale, so every photo is still fitted
     anatomy: AnatomyTargets | None = field(default=None, kw_only=True)
+    keypoints: Keypoints | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.masks)
@@ -60,6 +64,10 @@ class Targets:
         sides[list(photos)] = 0
         return replace(self, anatomy=replace(self.anatomy, sides=sides))
 
+    def placing_keypoints(self, model: Model, poses: Poses) -> Targets:
+        """From one view a photo."""
+        return replace(self, keypoints=self.keypoints and self.keypoints.placed(model, poses))
+
     def knowing(self, seen: Observations) -> Targets:
         """For the same photos, of which other pixels are known."""
         masks, outside, contour = (value.to(self.masks.device) for value in _outlines(seen))
@@ -74,14 +82,16 @@ class Evidence:
     device: torch.device = field(compare=False)
     before: Evidence | None = field(default=None, compare=False)  # of the same photos, with other pixels known
     exchanged: tuple[int, ...] = ()  # the photos whose legs the user has exchanged
+    keypoints: Keypoints | None = None
 
     @cached_property
     def targets(self) -> Targets:
         targets = self.before.targets.knowing(self.seen) if self.before else Targets.of(self.seen, self.device)
-        return targets.without_sides(self.exchanged)
+        keypoints = self.keypoints and self.keypoints.to(self.device)
+        return replace(targets, keypoints=keypoints).without_sides(self.exchanged)
 
     def knowing(self, known: Tensor) -> Evidence:
-        return Evidence(replace(self.seen, known=known), self.device, self)
+        return replace(self, seen=replace(self.seen, known=known), before=self)
 
 
 def _outlines(seen: Observations) -> tuple[Tensor, Tensor, Tensor]:

@@ -3,12 +3,14 @@
 import torch
 from torch import Tensor
 
+from artic3d.geometry.mesh import edges
 from artic3d.model.animal import Model
 
 HANDLES = 160  # pairs
 APART = 0.1  # how far apart vertices of different bones count as lying
 NEIGHBOURS = 3  # a handle reaches as far as these
 STIFFNESS = 10  # of neighbouring handles against each other, over that of each against rest
+SHEAR = 0.05  # of an edge's squared strain, without which thin legs and wings crumple
 
 
 class Warp:
@@ -23,6 +25,11 @@ class Warp:
         shares = shares * (shares > 1e-6)  # denormal numbers are slow
         self.basis = shares * spacing.sqrt() / spacing.sqrt().mean()
         self.links = shares[:, handles] - torch.eye(len(handles), device=keys.device)
+        starts, ends = edges(model.surface.faces)
+        starts, ends = starts[once := starts < ends], ends[once]
+        lengths = (keys[starts, :3] - keys[ends, :3]).norm(dim=1).clamp_min(1e-4)
+        slopes = (self.basis[:, starts] - self.basis[:, ends]) / lengths
+        self.shear = slopes @ slopes.T / len(lengths)
         self.moves = keys.new_zeros(photos, 3, len(handles))
 
     def offsets(self) -> Tensor:
@@ -30,4 +37,6 @@ class Warp:
         return self.moves @ self.basis
 
     def strain(self) -> Tensor:
-        return (self.moves.square() + STIFFNESS * (self.moves @ self.links).square()).sum(1).mean(1)
+        moves = self.moves
+        bending = (moves.square() + STIFFNESS * (moves @ self.links).square()).sum(1).mean(1)
+        return bending + SHEAR * (moves @ self.shear * moves).sum((1, 2))

@@ -46,6 +46,10 @@ class Crop:
         channels = values.float().permute(2, 0, 1)[None]
         return F.grid_sample(channels, grid, padding_mode=padding, align_corners=False)[0].permute(1, 2, 0)
 
+    def place(self, x: float, y: float) -> tuple[float, float]:
+        """A point of the photo, from -1 to 1 across the crop."""
+        return 2 * (x - self.left) / self.side - 1, 2 * (y - self.top) / self.side - 1
+
     def cells(self, box: Box, pixels: int) -> tuple[int, int, int, int]:
         """The box's left, top, right and bottom on a grid of this many cells a side."""
         corners = (np.array(box) - (self.left, self.top) * 2) * pixels / self.side

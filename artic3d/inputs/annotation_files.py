@@ -1,4 +1,7 @@
-"""Annotation files as their tools write them: COCO, Label Studio, Animal-Pose, StanfordExtra, LASSIE, Pascal-Part."""
+"""Annotation files as their tools write them.
+
+These are COCO, Label Studio, DeepLabCut, Animal-Pose, StanfordExtra, LASSIE and Pascal-Part.
+"""
 
 import ast
 import csv
@@ -18,6 +21,7 @@ from scipy.io.matlab import MatReadError
 from artic3d.data.names import SUFFIXES, folded
 from artic3d.geometry.boxes import Box
 from artic3d.inputs.annotation import Annotation, box_around
+from artic3d.inputs.deeplabcut import LEVELS, read_deeplabcut
 from artic3d.runtime.errors import Artic3dError, first_line
 from artic3d.runtime.progress import listed
 
@@ -27,7 +31,7 @@ CLICK = 4  # pixels. A box with a shorter side is a slip of the mouse
 
 def read_files(paths: Sequence[Path], stems: set[str] | None = None) -> list[Annotation]:
     """In their order. A folder holds Pascal-Part files, of which only those with one of the `stems` are opened."""
-    readers = {".json": _json, ".csv": _lassie, ".mat": _pascal}
+    readers = {".json": _json, ".csv": _csv, ".mat": _pascal}
     notes: list[Annotation] = []
     for path in paths:
         files = [f for f in sorted(path.glob("*.mat")) if stems is None or f.stem in stems] if path.is_dir() else [path]
@@ -215,25 +219,28 @@ def _label_studio_regions(name: str, regions: list[dict[str, Any]]) -> Iterator[
         yield Annotation(name, dict(keypoints), size=size)
 
 
-def _lassie(path: Path) -> Iterator[Annotation]:
+def _csv(path: Path) -> Iterator[Annotation]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         header = file.readline()
-        rows = csv.DictReader(chain([header], file), delimiter=max(",;\t", key=header.count), skipinitialspace=True)
-        rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or ()]
-        if not {"id", "kps"} <= set(rows.fieldnames):
-            raise ValueError("its first line must name the columns id and kps")
-        for row in rows:
-            if not (row["id"] or row["kps"] or "").strip():
-                continue
-            try:
-                text = row["kps"].strip() or "[]"
-                items = [
-                    item.get("value", item) for item in (ast.literal_eval(text) if "{'" in text else json.loads(text))
-                ]
-                keypoints = {str(item["keypointlabels"][0]): (float(item["x"]), float(item["y"])) for item in items}
-            except (ValueError, SyntaxError, KeyError, TypeError, AttributeError, IndexError) as error:
-                raise ValueError(f"line {rows.line_num}: kps is not a list of x, y and keypointlabels") from error
-            yield Annotation(f"{path.stem}/input_{_id(row['id'])}.png", keypoints, in_percent=True)
+        table = csv.reader(chain([header], file), delimiter=max(",;\t", key=header.count), skipinitialspace=True)
+        rows = {line: [cell.strip() for cell in row] for line, row in enumerate(table, 1) if "".join(row).strip()}
+    columns = [name.lower() for name in next(iter(rows.values()), [])]
+    if {"id", "kps"} <= set(columns):
+        return _lassie(path.stem, {line: dict(zip(columns, row)) for line, row in list(rows.items())[1:]})
+    if not columns or columns[0] not in LEVELS:
+        raise ValueError("its first line must name the columns id and kps, or start with DeepLabCut's scorer")
+    return read_deeplabcut(list(rows.values()))
+
+
+def _lassie(species: str, rows: dict[int, dict[str, str]]) -> Iterator[Annotation]:
+    for line, row in rows.items():
+        try:
+            text = row["kps"] or "[]"
+            items = [item.get("value", item) for item in (ast.literal_eval(text) if "{'" in text else json.loads(text))]
+            keypoints = {str(item["keypointlabels"][0]): (float(item["x"]), float(item["y"])) for item in items}
+        except (ValueError, SyntaxError, KeyError, TypeError, AttributeError, IndexError) as error:
+            raise ValueError(f"line {line}: kps is not a list of x, y and keypointlabels") from error
+        yield Annotation(f"{species}/input_{_id(row['id'])}.png", keypoints, in_percent=True)
 
 
 def _pascal(path: Path) -> Iterator[Annotation]:

@@ -11,7 +11,7 @@ from artic3d.data.names import folded
 from artic3d.data.photos import Photo, parse_box
 from artic3d.geometry.boxes import Box
 from artic3d.inputs.folders import as_photos, check_limits, described, find_copies, find_images, name_of, named
-from artic3d.inputs.hints import check_box, with_boxes, with_masks
+from artic3d.inputs.hints import check_box, with_boxes, with_keypoints, with_masks
 from artic3d.model.body_plans import PLANS
 from artic3d.model.skeleton import read_skeleton
 from artic3d.runtime.errors import Artic3dError
@@ -19,7 +19,7 @@ from artic3d.runtime.progress import listed, log
 from artic3d.runtime.yaml_files import lowered, read_yaml
 
 PATH_KEYS = ("photos", "masks", "skeleton")
-FILE_LISTS = ("boxes", "annotations")
+FILE_LISTS = ("boxes", "keypoints", "annotations")
 KEYS: dict[str, Any] = {
     **dict.fromkeys((*PATH_KEYS, "name", "reference", "body_plan", "protocol"), str),
     **dict.fromkeys((*FILE_LISTS, "only"), list | str),
@@ -135,6 +135,9 @@ def load_ensemble(source: Path, out: Path | None = None, **options: Any) -> Ense
         if key in entries and (missing := [photo.name for photo in photos if getattr(photo, hint) is None]):
             log.warning("no %s was given for %s", hint, listed(missing, 100))
 
+    if "keypoints" in entries:
+        log.info("%d of the %d photos have keypoints", sum(bool(photo.keypoints) for photo in photos), len(photos))
+
     file = Path(entries["skeleton"]) if "skeleton" in entries else None
     reference = named(photos, str(entries["reference"])).id if "reference" in entries else None
     if file:
@@ -153,19 +156,19 @@ def load_ensemble(source: Path, out: Path | None = None, **options: Any) -> Ense
 def _hinted(photos: list[Photo], entries: dict[str, Any]) -> list[Photo]:
     name = entries.get("name")
     photos = with_masks(photos, Path(entries["masks"]), name) if "masks" in entries else photos
-    if "boxes" not in entries:
-        return photos
-    return with_boxes(photos, as_paths(entries["boxes"]), name, entries.get("protocol"))
+    for key, give in (("boxes", with_boxes), ("keypoints", with_keypoints)):
+        photos = give(photos, as_paths(entries[key]), name, entries.get("protocol")) if key in entries else photos
+    return photos
 
 
 def _unwanted(copies: dict[str, str], photos: list[Photo], entries: dict[str, Any]) -> dict[str, str]:
     """A copy with hints or corrections of its own is how a user asks for a second animal of one photo."""
-    hints = {photo.name: (photo.box, photo.mask) for photo in _hinted(photos, entries)}
+    hints = {photo.name: (photo.box, photo.mask, photo.keypoints) for photo in _hinted(photos, entries)}
     spoken_of = {folded(key) for key in [*entries.get("corrections", {}), str(entries.get("reference"))]}
     return {
         name: original
         for name, original in copies.items()
-        if hints[name] in ((None, None), hints[original])
+        if hints[name] in ((None, None, ()), hints[original])
         and spoken_of.isdisjoint({folded(name), folded(name.rpartition(".")[0])})
     }
 

@@ -1,5 +1,6 @@
-"""What users may tell the fit about single photos: boxes and masks."""
+"""What users may tell the fit about single photos: boxes, masks and keypoints."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,6 +31,25 @@ def with_boxes(photos: list[Photo], paths: list[Path], species: str | None, prot
     if usable and not boxes:
         raise Artic3dError(f"{listed(list(map(str, paths)))} gives no photo a box")
     return [replace(photo, box=boxes.get(photo)) for photo in photos]
+
+
+def with_keypoints(photos: list[Photo], paths: list[Path], species: str | None, protocol: str | None) -> list[Photo]:
+    from artic3d.inputs.annotations import OVERHANG, annotations_of, on_photos
+
+    notes, files = annotations_of(photos, paths, species, protocol, "keypoint"), listed(list(map(str, paths)))
+    notes = on_photos({p: replace(note, outline=None) for p, note in notes.items() if _is_readable(p)})
+    notes = {photo: note for photo, note in notes.items() if note.keypoints}
+    if max(Counter(name for note in notes.values() for name in note.keypoints).values(), default=0) < 2:
+        raise Artic3dError(f"{files}: no keypoint is labelled in two of the photos, so none can be placed")
+    if all(max(note.keypoint_box()) <= 2 for note in notes.values()):
+        raise Artic3dError(f"{files}: the keypoints are fractions of the photos; export them in pixels")
+    for photo, note in notes.items():
+        width, height = upright_size(photo.path)
+        outside = [x > OVERHANG * width or y > OVERHANG * height for x, y in note.keypoints.values()]
+        if 2 * sum(outside) > len(outside):
+            raise Artic3dError(f"{files}: the keypoints of {photo.name} lie outside its {width} x {height} pixels")
+    points = {photo: tuple((name, *xy) for name, xy in sorted(note.keypoints.items())) for photo, note in notes.items()}
+    return [replace(photo, keypoints=points.get(photo, ())) for photo in photos]
 
 
 def with_masks(photos: list[Photo], folder: Path, species: str | None) -> list[Photo]:

@@ -78,3 +78,5 @@ JOINT_COUNT, BONE_COUNT = JOINTS["fluke"].stop, BONES["fluke"].stop
 MARKS = {"eye": PARTS["head"].start, "nose": PARTS["head"].stop - 1, "folded_wing": PARTS["spine"].start + 1}
 MARK_PARTS = {name: PARTS["fluke"].stop + n for n, name in enumerate(MARKS)}
 PART_COUNT = PARTS["fluke"].stop + len(MARKS)
+LIMB_OF_PART = [name for name, limb in LIMBS.items() for _ in range(limb.parts)]
+LIMB_OF_PART += [LIMB_OF_PART[part] for part in MARKS.values()]

@@ -16,7 +16,11 @@ from artic3d.data.masks import given_mask
 from artic3d.data.photos import Photo
 from artic3d.geometry.boxes import OUTWARDS, Box, overlap
 from artic3d.geometry.crops import Crop, box_of
+from artic3d.geometry.pieces import large_pieces
+from artic3d.perception.company import one_of_several
+from artic3d.perception.cuts import beyond_cuts
 from artic3d.perception.dino import Dino
+from artic3d.perception.learned import Probe
 from artic3d.perception.locate import Find
 from artic3d.perception.masks import POSSIBLE, CloseUp, gaps, main_body
 from artic3d.perception.readings import Readings, read
@@ -35,6 +39,7 @@ def close_up(
     dino: Dino,
     settings: PerceptionSettings,
     anatomy: bool,
+    kinship: Probe | None,
     photo: Photo,
     size: tuple[int, int],
     found: Find,
@@ -51,10 +56,17 @@ def close_up(
     if box is None:
         raise Artic3dError(f"no animal was found in {photo.name}")
     view = _look(dino, settings, anatomy, photo, size, box, given, found.cover)
-    if anatomy and not given and not (drawn and tight) and (better := _better_box(view, box)):
-        box = overlap(better, drawn or photo.window or (0, 0, *size))
-        view = _look(dino, settings, anatomy, photo, size, box, given, found.cover)
-    return view
+    if not anatomy or given or (drawn and tight):
+        return view
+    chosen = one_of_several(view, kinship, photo)
+    if not (better := mask_box(view, main_body(chosen[0], chosen[0])) if chosen else _better_box(view, box, found)):
+        return view
+    box = overlap(better, drawn or photo.window or (0, 0, *size))
+    second = _look(dino, settings, anatomy, photo, size, box, given, found.cover)
+    if not chosen:
+        return second
+    others = view.crop.regrid(chosen[1][..., None], second.crop, len(second.image), "zeros")[..., 0] > 0.5
+    return replace(second, others=others)
 
 
 CUT_CELLS = 3  # of the animal along an edge of what was embedded, which show that it goes on
@@ -62,12 +74,14 @@ CUT_ROOM = 0.3  # of the crop, which is then added on that side
 LOOSE_BOX = 0.45  # an animal whose own box has less than this share of the found one is looked at again
 
 
-def _better_box(view: CloseUp, box: Box) -> Box | None:
-    """If the anatomy probe sees the animal run out of the patches that were embedded, or fill little of them."""
+def _better_box(view: CloseUp, box: Box, found: Find) -> Box | None:
+    """If the anatomy probe sees the animal run out of the embedded patches or behind a thing, or fill few of them."""
     assert view.scene
     crop, logits = view.crop, view.spread(view.scene.animal)
     if (own := mask_box(view, mask := main_body(logits > 0, (logits > POSSIBLE) | view.cover))) is None:
         return None
+    if rest := _rest_behind(view, mask, found):
+        return min(own[0], rest[0]), min(own[1], rest[1]), max(own[2], rest[2]), max(own[3], rest[3])
     embedded = np.array(crop.box_of(view.allowed.numpy()))
     left, top, right, bottom = crop.cells(tuple(embedded), len(mask))
     edges = mask[:, left], mask[top], mask[:, right - 1], mask[bottom - 1]
@@ -75,6 +89,29 @@ def _better_box(view: CloseUp, box: Box) -> Box | None:
     cut = more & (np.array([int(edge.sum()) for edge in edges]) >= CUT_CELLS)
     loose = np.prod(np.subtract(own[2:], own[:2])) < LOOSE_BOX * np.prod(np.subtract(box[2:], box[:2]))
     return tuple((own + cut * CUT_ROOM * crop.side * OUTWARDS).tolist()) if cut.any() or loose else None
+
+
+BODY_CUT, ANY_CUT = 0.15, 0.04  # of the crop's side
+HIDING_LOGIT = -1  # from which the anatomy probe is believed that a thing cuts the outline
+WIDEST_THING = 0.4  # of the crop, behind which the rest of the animal is looked for
+
+
+def _hiding(view: CloseUp) -> Tensor:
+    return view.cover | (view.spread(view.scene.hiding) > HIDING_LOGIT) if view.scene else view.cover
+
+
+def _rest_behind(view: CloseUp, mask: Tensor, found: Find) -> Box | None:
+    """Of any piece of an animal that shows again past a thing which cuts the body off, such as a tree."""
+    crop, beyond = view.crop, beyond_cuts(mask.numpy(), _hiding(view).numpy(), BODY_CUT)
+    pieces, size = large_pieces(found.animals, 2), (crop.width, crop.height)
+    cells = np.argwhere(pieces)
+    places = np.array(crop.place(*((cells[:, ::-1] + 0.5) * size / pieces.shape[::-1]).T))
+    columns, rows = ((places + 1) / 2 * len(mask)).astype(int).clip(0, len(mask) - 1)
+    past = np.abs(places).max(0, initial=0) - 1
+    numbers = pieces[tuple(cells.T)]
+    near = numbers[beyond[rows, columns] & (past < 2 * WIDEST_THING)]
+    rest = np.isin(pieces, np.setdiff1d(near, numbers[mask.numpy()[rows, columns]]))
+    return box_of(rest, size) if rest.any() else None
 
 
 def _look(
@@ -148,10 +185,12 @@ def frame(
     cells = old.regrid(F.pad(cells, view.padding, mode="replicate").permute(1, 2, 0), crop, settings.features.grid)
     image = torch.tensor(crop.cut(read_rgb(photo.path, crop.side / pixels), pixels))
     mask = old.regrid(mask[..., None], crop, pixels, "zeros")[..., 0] > 0.5
-    covers, _ = ndimage.label(view.cover.numpy())
-    cover = view.cover & torch.tensor(np.bincount(covers.ravel())[covers] > SMALLEST_COVER * covers.size)
+    cover = torch.tensor(large_pieces(view.cover.numpy(), SMALLEST_COVER * view.cover.numel()) > 0)
+    cut = old.regrid((_hiding(view) & settings.masks.intruders)[..., None], crop, pixels)[..., 0] > 0.5
     intruder = old.regrid((intruder | cover)[..., None], crop, pixels)[..., 0] > 0.5
     hidden = torch.tensor(ndimage.maximum_filter(intruder.numpy(), pixels // INTRUDER_RIM)) & ~mask | gaps(mask)
+    if view.scene and view.given is None:
+        hidden |= torch.tensor(beyond_cuts(mask.numpy(), cut.numpy(), ANY_CUT))
     missed = crop.covered(whole, pixels) & ~crop.covered(shown, pixels)
     known = torch.tensor(crop.known(pixels) & ~missed) & ~hidden
     readings = view.readings and view.readings.reframed(old, crop)

@@ -45,4 +45,5 @@ class Learned:
     exemplars: Exemplars | None  # only from enough photos
     intruder: Probe | None  # only if the photos have any
     projection: Projection
+    kinship: Probe | None  # only from enough photos
     anatomy: bool = False  # whether the anatomy probe read the photos

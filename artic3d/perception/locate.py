@@ -18,6 +18,7 @@ from artic3d.data.photos import Photo
 from artic3d.geometry.boxes import Box
 from artic3d.geometry.crops import box_of, cropped
 from artic3d.perception.dino import Dino, Embedding
+from artic3d.perception.kinship import strangers
 from artic3d.perception.learned import Probe
 from artic3d.runtime.errors import Artic3dError
 
@@ -84,37 +85,62 @@ def patch_logits(embedding: Embedding, probe: Probe) -> Tensor:
     return probe(unit_rows(embedding.tokens)).view_as(embedding.saliency)
 
 
+def standing_out(embedding: Embedding, probe: Probe) -> Tensor:
+    """(P, C) unit tokens."""
+    return (rows := unit_rows(embedding.tokens))[probe(rows) > 0]
+
+
 class Find(NamedTuple):
     box: Box | None
     cover: np.ndarray  # (H, W) the patches of the whole photo where something stands in front of the animal
+    animals: np.ndarray  # (H, W) those of any animal
 
 
-def find_in_window(embedding: Embedding, probe: Probe, size: tuple[int, int], photo: Photo, covers: bool) -> Find:
+def find_in_window(
+    embedding: Embedding, probe: Probe, kinship: Probe | None, size: tuple[int, int], photo: Photo, covers: bool
+) -> Find:
     """In the whole photo's terms, from the embedding of its window."""
     left, top, right, bottom = map(round, photo.window or (0, 0, *size))
-    width, height = right - left, bottom - top
-    box, cover = find_animal(embedding, probe, (width, height), _moved(photo.box, -left, -top), covers)
+    width, height, logits = right - left, bottom - top, patch_logits(embedding, probe).numpy()
+    if kinship:
+        logits[strangers(embedding.tokens, logits > 0, kinship)] = 0
+    points = np.reshape([(x - left, y - top) for _, x, y in photo.keypoints], (-1, 2)).clip(0, (width, height))
+    box, cover = _find_animal(embedding, logits, (width, height), _moved(photo.box, -left, -top), points, covers)
     margins = np.array([(top, size[1] - bottom), (left, size[0] - right)]) / [[height], [width]]
-    return Find(_moved(box, left, top), np.pad(cover, (margins.T * cover.shape).T.round().astype(int)))
+    padding = (margins.T * cover.shape).T.round().astype(int)
+    return Find(_moved(box, left, top), np.pad(cover, padding), np.pad(logits > HALO, padding))
 
 
 def _moved(box: Box | None, x: float, y: float) -> Box | None:
     return box and (box[0] + x, box[1] + y, box[2] + x, box[3] + y)
 
 
-def find_animal(embedding: Embedding, probe: Probe, size: tuple[int, int], within: Box | None, covers: bool) -> Find:
-    """The connected animal patches that draw the most attention, with any pieces that a cover cuts off from them."""
-    logits = patch_logits(embedding, probe).numpy()
+def _find_animal(
+    embedding: Embedding,
+    logits: np.ndarray,
+    size: tuple[int, int],
+    within: Box | None,
+    keypoints: np.ndarray,
+    covers: bool,
+) -> tuple[Box | None, np.ndarray]:
+    """The connected animal patches that draw the most attention, with any pieces that a cover cuts off from them.
+
+    The user's (K, 2) keypoints are on the animal, and outweigh any attention.
+    """
     animal = logits > 0
     if within:
         x, y = ((np.arange(count) + 0.5) * side / count for count, side in zip(logits.shape[::-1], size))
         animal &= np.outer((within[1] <= y) & (y <= within[3]), (within[0] <= x) & (x <= within[2]))
+    labelled = np.histogram2d(*keypoints.T[::-1], logits.shape, [(0, size[1]), (0, size[0])])[0]
+    if len(keypoints):
+        animal |= convex_hull_image(labelled > 0)
     labels, count = ndimage.label(animal, SQUARE)
     if not count:
-        return Find(None, animal)
-    main = labels == 1 + np.argmax(ndimage.sum(embedding.saliency.numpy(), labels, range(1, count + 1)))
+        return None, animal
+    claims = labelled if len(keypoints) else embedding.saliency.numpy()
+    main = labels == 1 + np.argmax(ndimage.sum(claims, labels, range(1, count + 1)))
     cover = _cover(embedding, animal, main, logits > HALO) if covers else np.zeros_like(main)
-    return Find(box_of(ndimage.binary_propagation(main, SQUARE, animal | cover) & animal, size), cover)
+    return box_of(ndimage.binary_propagation(main, SQUARE, animal | cover) & animal, size), cover
 
 
 def _cover(embedding: Embedding, animal: np.ndarray, main: np.ndarray, sure: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from artic3d.config import PerceptionSettings
 from artic3d.geometry.crops import Crop
+from artic3d.geometry.pieces import large_pieces
 from artic3d.perception.crf import pydensecrf_crf, torch_crf
 from artic3d.perception.dino import Embedding
 from artic3d.perception.learned import Probe
@@ -45,6 +46,7 @@ class CloseUp:
     padding: tuple[int, int, int, int]  # patches that were left out: left, right, top, bottom
     readings: Readings | None = None  # the anatomy probe's
     scene: Scene | None = None
+    others: Tensor | None = None  # (S, S) bool: animals that an earlier look told from the main one
 
     def spread(self, logits: Tensor) -> Tensor:
         """(S, S) from logits over the embedded patches, at one or more cells a patch."""
@@ -76,7 +78,10 @@ def _fine_mask(fine: Probe, settings: PerceptionSettings, view: CloseUp) -> Tens
     cells = F.pixel_shuffle(cells.T.reshape(-1, *view.embedding.saliency.shape), SUBCELLS)[0]
     if not (view.scene and view.readings) or (view.scene.animal > 0)[cells > 0].float().mean() < RECOGNISED:
         return _mask(view, cells, settings)
-    return view.given if view.given is not None else _read_mask(view, view.scene, view.readings, cells, settings)
+    if view.given is not None:
+        return view.given
+    mask = _read_mask(view, view.scene, view.readings, cells, settings)
+    return mask if view.others is None else main_body(mask & ~view.others, view.cover)
 
 
 OWN_PROBE, OWN_LOGIT = 0.6, 2  # the weight of the ensemble's own probe, and its most: to it, any animal is the main one
@@ -192,8 +197,7 @@ def main_body(mask: Tensor, possible: Tensor) -> Tensor:
     main = groups == sizes.argmax()
     below = groups[ndimage.maximum_filter(np.roll(main & pixels, size // DROP, 0), (size // DROP_SPAN, 3))]
     kept = pixels & (main | np.isin(groups, below[sizes[below] < LARGEST_LEG * sizes.max()]))
-    pieces, _ = ndimage.label(kept, np.ones((3, 3)))
-    return torch.tensor(kept & (np.bincount(pieces.ravel())[pieces] > SPECK * kept.sum()))
+    return torch.tensor(large_pieces(kept, SPECK * kept.sum()) > 0)
 
 
 WIDEST_GAP = 12  # as a divisor of the crop's side

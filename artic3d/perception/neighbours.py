@@ -7,16 +7,19 @@ from scipy import ndimage
 from skimage.segmentation import watershed
 from torch import Tensor
 
+from artic3d.geometry.pieces import large_pieces
 from artic3d.model.body_plans import MARK_PARTS, PARTS, PLANS
 from artic3d.perception.readings import Readings
 
 CORE = 0.5  # of the mask's greatest thickness: where it is thicker than this, it has a core
 TORSO = 0.45  # a core is a torso if this share of it is
+OWN_TORSO = 0.9  # the probability from which a second one, with no head, is the main animal's own rump
 LEAST_REAR = 0.03  # of what is left. With no hindquarters or no head, it is half an animal with a thin waist
 REAR_PARTS = [part for limb in ("hind_leg", "tail") for part in range(PARTS[limb].start, PARTS[limb].stop)]
 TRUNK_PARTS = [*range(PARTS["spine"].stop), MARK_PARTS["folded_wing"]]
 HEAD_PARTS = [*range(PARTS["head"].start, PARTS["head"].stop), MARK_PARTS["eye"], MARK_PARTS["nose"]]
-APART = 40  # as a divisor of the crop's side
+APART, BAR = 40, 12  # as divisors of the crop's side: a gap between animals; the widest cover across a head
+THING = 5  # pixels: a thinner cover is the probe's doubt about an outline
 SURE_PIECE = 0.7  # a squared probability, which a loose piece above the animal needs; a rider's helmet has less
 SMALLEST_HEAD = 0.15  # of the largest
 
@@ -25,20 +28,20 @@ def _probability(readings: Readings, parts: list[int], size: int) -> Tensor:
     return F.interpolate(readings.parts[..., parts].sum(3)[None] / 255, size, mode="bilinear")[0, 0]
 
 
-def _heads(mask: Tensor, readings: Readings) -> np.ndarray:
-    """(S, S) a number for each head in the mask, and 0 elsewhere."""
-    pieces, _ = ndimage.label((mask & (_probability(readings, HEAD_PARTS, len(mask)) > 0.5)).numpy())
-    sizes = np.bincount(pieces.ravel())
-    return pieces * (sizes > SMALLEST_HEAD * sizes[1:].max(initial=0))[pieces]
+def find_heads(mask: Tensor, readings: Readings, cover: Tensor | None = None) -> np.ndarray:
+    """(S, S) a number for each head in the mask, and 0 elsewhere. A thin cover does not make two of one."""
+    heads = (mask & (_probability(readings, HEAD_PARTS, len(mask)) > 0.5)).numpy()
+    bridges = cover is not None and ndimage.grey_dilation(ndimage.grey_opening(cover.numpy(), THING), THING)
+    return heads * large_pieces(heads | bridges & ndimage.grey_closing(heads, len(mask) // BAR), share=SMALLEST_HEAD)
 
 
 def count_heads(mask: Tensor, readings: Readings) -> int:
-    return int(np.count_nonzero(np.unique(_heads(mask, readings))))
+    return int(np.count_nonzero(np.unique(find_heads(mask, readings))))
 
 
 def without_rivals(mask: Tensor, doubtful: Tensor, readings: Readings) -> Tensor:
     """Without what is doubtful, if that takes some of the heads and leaves another."""
-    heads = _heads(mask, readings)
+    heads = find_heads(mask, readings)
     theirs = ndimage.mean(doubtful.numpy(), heads, np.unique(heads[heads > 0])) > 0.5
     return mask & ~doubtful if theirs.any() and not theirs.all() else mask
 
@@ -58,8 +61,10 @@ def alone(mask: Tensor, hidden: Tensor, shows: Tensor, readings: Readings) -> Te
         owner = watershed(-depth * sureness, cores * np.isin(cores, torsos), mask=solid)
         torsos.pop(ndimage.sum(sureness * pixels, owner, torsos).argmax())
         one = mask & ~torch.tensor(np.isin(owner, torsos))
+        heads, its_heads = count_heads(mask, readings), count_heads(one, readings)
         has_rear = _probability(readings, REAR_PARTS, len(mask))[one].mean() > LEAST_REAR
-        mask = one if has_rear and (count_heads(one, readings) or not count_heads(mask, readings)) else mask
+        is_other = its_heads < heads or shows[mask & ~one].median() < OWN_TORSO
+        mask = one if has_rear and is_other and (its_heads or not heads) else mask
     return _without_loose_pieces(mask, sureness, readings)
 
 
@@ -70,7 +75,7 @@ def _without_loose_pieces(mask: Tensor, sureness: np.ndarray, readings: Readings
         return mask
     main = ndimage.sum(sureness, pieces, numbers).argmax()
     rows = np.array(ndimage.center_of_mass(pieces, pieces, numbers))[:, 0]
-    headed = np.isin(numbers, pieces[_heads(mask, readings) > 0])
+    headed = np.isin(numbers, pieces[find_heads(mask, readings) > 0])
     doubtful = (rows < rows[main]) & (ndimage.mean(sureness, pieces, numbers) < SURE_PIECE)
     others = (doubtful | (headed & headed[main])) & (numbers != numbers[main])
     return mask & ~torch.tensor(np.isin(pieces, numbers[others]))

@@ -14,8 +14,9 @@ from artic3d.perception.boxes import are_tight, slack
 from artic3d.perception.describe import describe, learn_projection
 from artic3d.perception.dino import Dino
 from artic3d.perception.framing import close_up, frame, mask_box
+from artic3d.perception.kinship import learn_kinship
 from artic3d.perception.learned import Learned
-from artic3d.perception.locate import embed_whole, find_in_window, learn_probe
+from artic3d.perception.locate import embed_whole, find_in_window, learn_probe, standing_out
 from artic3d.perception.masks import learn_fine_probe, segment
 from artic3d.perception.observations import Observations
 from artic3d.perception.outliers import find_intruders, find_outliers, learn_outliers, without
@@ -65,11 +66,14 @@ def observe(
     wholes = surviving(searching, {photo: (size,) for photo, size in sizes.items()}, "Finding animals")
     wholes = dict(sorted(wholes.items(), key=lambda item: float(item[1].tokens[..., 0].numpy().mean(dtype=float))))
     coarse = learned.coarse if learned else learn_probe(list(wholes.values()), settings.seed)
-    found = {p: find_in_window(whole, coarse, sizes[p], p, settings.masks.intruders) for p, whole in wholes.items()}
+    kinship = learned.kinship if learned else learn_kinship([standing_out(w, coarse) for w in wholes.values()])
+    found = {
+        p: find_in_window(whole, coarse, kinship, sizes[p], p, settings.masks.intruders) for p, whole in wholes.items()
+    }
     del wholes
     tight = are_tight([slack(p.box, find.box, sizes[p]) for p, find in found.items()])
     looks = {p: (sizes[p], found[p], is_tight) for p, is_tight in zip(found, tight)}
-    close_ups = surviving(partial(close_up, dino, settings, anatomy), looks, "Features")
+    close_ups = surviving(partial(close_up, dino, settings, anatomy, kinship), looks, "Features")
 
     views = list(close_ups.values())
     fine = learned.fine if learned else learn_fine_probe(views, coarse, settings)
@@ -87,7 +91,7 @@ def observe(
     images, tight_masks, known, raw, saliency = map(torch.stack, columns)
     projection = learned.projection if learned else learn_projection(raw, tight_masks, settings)
     features, clusters = describe(raw, tight_masks, projection, settings.features)
-    learned = Learned(coarse, fine, exemplars, intruder, projection, anatomy)
+    learned = Learned(coarse, fine, exemplars, intruder, projection, kinship, anatomy)
     ids, readings = [photo.id for photo in framed], Readings.join(list(read)) if anatomy else None
     arrays = images, tight_masks, known, features, saliency, clusters, strange
     return Observations(ids, list(crops), *arrays, learned, readings=readings), skipped

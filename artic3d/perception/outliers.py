@@ -14,6 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
 from artic3d.config import PerceptionSettings
+from artic3d.geometry.pieces import large_pieces
 from artic3d.perception.learned import Exemplars, Probe
 from artic3d.perception.locate import patch_logits
 from artic3d.perception.masks import CloseUp, main_body, sharpened
@@ -121,8 +122,8 @@ def _intruder(probe: Probe, settings: PerceptionSettings, row: tuple[CloseUp, Te
     if view.given is not None or not SMALLEST < (mask & (logits > 0)).sum() / mask.sum() < LARGEST:
         return torch.zeros_like(mask)
     suspect = mask & (sharpened(view.image, logits.clamp(-SUREST, SUREST), settings) > 0)
-    pieces, _ = ndimage.label(suspect.numpy())
-    large = np.flatnonzero(np.bincount(pieces.ravel())[1:] > SMALLEST * int(mask.sum())) + 1
+    pieces = large_pieces(suspect.numpy(), SMALLEST * int(mask.sum()))
+    large = np.unique(pieces[pieces > 0])
 
     coat, (tokens, shares) = mask & ~suspect, view.patches(mask)
     scene = F.normalize(tokens[~ndimage.binary_dilation(shares > 0)].float(), dim=1)

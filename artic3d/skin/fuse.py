@@ -23,6 +23,7 @@ VOXELS = 210  # along the diagonal of the animal's box
 LIMB_GAP, THINNEST_CAPSULE = 5, 2  # in voxels: between the spread limbs, and a radius
 VOXEL_SCALES = 1.0, 1.07, 1.2  # a grid can meet a saddle so that the rim pinches; another grid does not
 THINNEST_BLADE = 2.2  # half its thickness in voxels, while it is fused: a thinner one would be worn down to a rod
+KEPT = 0.7  # the share of that thickening which the skin keeps, so that a rim is round and no knife's edge
 TAPS = 6  # points of each part's sphere that a vertex follows
 
 
@@ -30,9 +31,9 @@ TAPS = 6  # points of each part's sphere that a vertex follows
 def fuse(shape: Shape, triangles: int) -> Surface:
     """A skin of about this many triangles."""
     skeleton, rest = shape.skeleton, copy.deepcopy(shape).cpu()()
-    rest_points = rest.points[0].mT.double().numpy()
-    voxel = float(np.linalg.norm(np.ptp(rest_points, axis=(0, 1)))) / VOXELS
-    rest_points = _thickened(rest_points, sphere(shape.subdivisions).faces, skeleton, THINNEST_BLADE * voxel)
+    true_points = rest.points[0].mT.double().numpy()
+    voxel = float(np.linalg.norm(np.ptp(true_points, axis=(0, 1)))) / VOXELS
+    rest_points = _thickened(true_points, sphere(shape.subdivisions).faces, skeleton, THINNEST_BLADE * voxel)
     spread = spread_limbs(skeleton, rest, LIMB_GAP * voxel).double().numpy()
 
     def posed(points: np.ndarray) -> np.ndarray:
@@ -65,7 +66,8 @@ def fuse(shape: Shape, triangles: int) -> Surface:
     # Skinning is linear in each vertex, so it can be undone exactly.
     blend = np.einsum("vk,vkij->vij", weights, spread[bones])
     at_rest = np.linalg.solve(blend[..., :3], vertices[..., None] - blend[..., 3:])[..., 0]
-    lift = at_rest - np.einsum("vk,vki->vi", tap_weights, rest_points.reshape(-1, 3)[taps])
+    followed = rest_points + KEPT * (true_points - rest_points)
+    lift = at_rest - np.einsum("vk,vki->vi", tap_weights, followed.reshape(-1, 3)[taps])
     arrays = (faces, unwrap(at_rest, faces), bones, weights, taps, tap_weights, lift, mirror)
     return Surface(*(torch.tensor(a.astype(np.float32) if a.dtype.kind == "f" else a) for a in arrays), len(skeleton))  # type: ignore[call-arg, arg-type]
 
@@ -73,7 +75,7 @@ def fuse(shape: Shape, triangles: int) -> Surface:
 def _thickened(parts: np.ndarray, faces: np.ndarray, skeleton: Skeleton, least: float) -> np.ndarray:
     """(B, L, 3) parts, with the two sides of each flat one at least this far from its middle.
 
-    The skin is made on these, and then follows the true parts, so it is thin again.
+    The skin is made on these, and then follows the true parts, so it is thinner again.
     """
     parts = parts.copy()
     for points, bone in zip(parts, skeleton.bones):

@@ -31,6 +31,7 @@ LEARNED: dict[str, tuple[type, tuple[str, ...]]] = {
     "exemplars": (Exemplars, ("witnesses", "kinship")),
     "intruder": (Probe, ("foreign_weight", "foreign_bias")),
     "projection": (Projection, ("mean", "basis", "centres")),
+    "kinship": (Probe, ("kin_weight", "kin_bias")),
 }
 
 

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from artic3d.model.body_plans import LIMBS, MARKS
+from artic3d.model.body_plans import LIMB_OF_PART, LIMBS
 from artic3d.perception.anatomy_probe import ANIMAL, AZIMUTHS, trained_probe
 from artic3d.perception.dino import Dino
 from artic3d.synthetic.lessons import lessons
@@ -23,8 +23,7 @@ def degrees(ours: Tensor, theirs: Tensor) -> Tensor:
 @torch.no_grad()
 def held_out_scores(dino: Dino, creatures: int) -> dict[str, float]:
     """Each is a mean over the creatures. Parts, limbs, sides, normals and depth are judged where the animal shows."""
-    limb_of = [n for n, limb in enumerate(LIMBS.values()) for _ in range(limb.parts)]
-    limbs = torch.tensor(limb_of + [limb_of[part] for part in MARKS.values()], device=dino.device)
+    limbs = torch.tensor([list(LIMBS).index(limb) for limb in LIMB_OF_PART], device=dino.device)
     probe, scores = trained_probe(dino.device), defaultdict(list)
     for lesson in lessons(dino, creatures, BATCH, HELD_OUT_SEED):
         maps, summary = probe(probe.centred(*(layer.float() for layer in lesson.layers))[0])

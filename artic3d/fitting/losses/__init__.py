@@ -1,6 +1,8 @@
 """The losses, one function each. Those that compare a view with its photo are in `image`; the priors are here."""
 
+from artic3d.fitting.losses.body import collision_loss, limits_loss
 from artic3d.fitting.losses.ground import ground_loss
+from artic3d.fitting.losses.image import keypoints_loss
 from artic3d.fitting.losses.pose import camera_loss, facing_loss, pose_loss, symmetry_loss
 from artic3d.fitting.losses.shape import (
     bones_loss,
@@ -13,10 +15,13 @@ from artic3d.fitting.losses.shape import (
 )
 
 PRIORS = (
+    keypoints_loss,
     ground_loss,
     camera_loss,
     facing_loss,
     pose_loss,
+    limits_loss,
+    collision_loss,
     symmetry_loss,
     bones_loss,
     proportions_loss,

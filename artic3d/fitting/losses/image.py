@@ -1,4 +1,4 @@
-"""The losses that compare a view with its photo. On the CPU, one kernel gives all four and their gradients."""
+"""The losses that compare a view with its photo. On the CPU, one kernel gives the first four and their gradients."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from artic3d.fitting import kernels
 from artic3d.fitting.kernels import BEYOND, OUTLINE_KNEE, TOKEN_KNEE, ZOOM_MARGIN, ZOOM_SIZE, ZOOM_SPREAD
-from artic3d.fitting.losses.term import Terms, robust
+from artic3d.fitting.losses.term import State, Terms, loss, robust
 from artic3d.fitting.matching import Matches, rasterized, scene_arrays
 from artic3d.geometry.sampling import sample_crop
 from artic3d.model.animal import Posed, as_pixels
@@ -70,7 +70,8 @@ def outline_loss(posed: Posed, crop: Tensor, goals: Goals) -> Tensor:
     """Vertices into the mask, and its outline onto vertices. Its gradient reaches any distance."""
     points = crop[:, :2, goals.vertices]
     beyond = BEYOND * (points.abs() - 1).relu().sum(1)
-    distances = sample_crop(goals.outside[goals.photos], points.mT)[:, 0] + beyond
+    distances = sample_crop(goals.outside[goals.photos], points.mT)[:, 0]
+    distances = distances + beyond * (distances > 0)
     return robust(distances.square(), OUTLINE_KNEE).mean(1) + _chamfer(crop, goals.contour, OUTLINE_KNEE)
 
 
@@ -82,6 +83,15 @@ def semantic_loss(posed: Posed, crop: Tensor, goals: Goals) -> Tensor:
 def _chamfer(crop: Tensor, matches: Matches, knee: float) -> Tensor:
     offsets = crop[:, :2].gather(2, matches.vertices[:, None].expand(-1, 2, -1)) - matches.points
     return (robust(offsets.square().sum(1), knee) * matches.weights).sum(1)
+
+
+@loss("keypoints", ranks_views=True)
+def keypoints_loss(state: State) -> Tensor:
+    """Few photos have any, so it is no part of the kernel."""
+    if state.pins is None:
+        return torch.zeros_like(state.poses.zoom)
+    ours = state.posed.project(state.posed.camera(state.pins.vertices[0]))[:, :2]
+    return (robust((ours - state.pins.points).square().sum(1), TOKEN_KNEE) * state.pins.weights).sum(1)
 
 
 IMAGE_LOSSES = {"silhouette": silhouette_loss, "zoom": zoom_loss, "outline": outline_loss, "semantic": semantic_loss}

@@ -32,7 +32,7 @@ def camera_loss(state: State) -> Tensor:
         constant((ELEVATION_SPREAD, ROLL_SPREAD), tilt),
     )
     level = ((tilt - usual) / spreads).square().sum(1) + (state.poses.lens / LENS_SPREAD).square()
-    return level + REAR_COST * (-REAR_SHARPNESS * azimuth.detach().cos() - REAR_ONSET).sigmoid()
+    return level + (state.facing is None) * REAR_COST * (-REAR_SHARPNESS * azimuth.detach().cos() - REAR_ONSET).sigmoid()
 
 
 FACING_KNEE = 0.4  # radians, past which the probe is more likely wrong than inexact

@@ -21,7 +21,7 @@ def _appendages(shape: Shape) -> Tensor:
     return constant(flags, shape.length)
 
 
-GIRTH_COST, SOCKET_COST, TURN_COST, WIDTH_COST = 0.3, 0.5, 0.3, 3  # against a bone's length
+GIRTH_COST, SOCKET_COST, TURN_COST, WIDTH_COST = 0.3, 0.5, 0.3, 1  # against a bone's length
 APPENDAGE_SIZE_COST = 40
 LEG_DRIFT_COST = 25  # legs that are mixed up in some photos would drift to the midline, where that costs nothing
 
@@ -56,6 +56,19 @@ CHANGE_COST, TAPER_COST = 0.3, 0.5  # against a bone's difference from its paren
 GIRTH_SCALE = 0.7  # girth varies more between animals than length does
 
 
+VARIED, MOST_SAMENESS = 0.11, 20  # the usual change of a bone where breeds are mixed
+
+
+@torch.no_grad()
+def sameness(shape: Shape) -> Tensor:
+    """From 1 up: how much tighter than for mixed breeds the proportions are held, as they have come out alike so far.
+
+    A body that cannot simply be shorter is seen to be turned.
+    """
+    variance = (shape.own_length.square().mean(1) + shape.own_girth.mean(2).square().mean(1)).median() / 2
+    return torch.where(variance > 0, VARIED**2 / variance, 1).clamp(1, MOST_SAMENESS)
+
+
 @loss("proportions", "proportions", "detail", ranks_views=True)
 def proportions_loss(state: State) -> Tensor:
     """An animal may be stout or leggy as a whole more easily than in one bone."""
@@ -65,7 +78,7 @@ def proportions_loss(state: State) -> Tensor:
         change.square().sum(1) * CHANGE_COST + (change - change[:, shape.parents]).square().sum(1)
         for change in (length, girth.mean(2) * GIRTH_SCALE)
     )
-    return state.doubt * (changes + TAPER_COST * girth.diff(dim=2).square().sum((1, 2)))
+    return state.doubt * state.sameness * (changes + TAPER_COST * girth.diff(dim=2).square().sum((1, 2)))
 
 
 @loss("space", "space")
