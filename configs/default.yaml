@@ -33,9 +33,9 @@ fit:
     silhouette: 0.5             # rendered mask against the photo's
     zoom: 0.3                   # the same, zoomed in on a part
     outline: 4.0                # vertices into the mask, and the mask's outline onto vertices
-    semantic: 40.0              # two-way Chamfer distance in position and features
-    parts: 0.35                 # in a match, beside the features' cosine: a token of another part than the vertex
-    sides: 0.2                  # and one of a limb on the other side
+    semantic: 50.0              # two-way Chamfer distance in position and features
+    parts: 0.3                  # in a match, beside the features' cosine: a token of another part than the vertex
+    sides: 0.25                 # and one of a limb on the other side
     keypoints: 15.0             # the user's keypoints, if any, each at one place of the surface
     ground: 0.3                 # feet on one plane and around the weight; nothing below it
     camera: 0.004               # level cameras with a usual lens
@@ -61,7 +61,7 @@ fit:
     trial: {steps: 24, free: [camera, joints], rate: [0.05, 0.015], size: 64, weights: {zoom: 0}}
     shared: {steps: 80, free: [camera, joints, proportions, bones, parts], rate: [0.04, 0.015], size: 96, learn_features: true, weights: {facing: 0.03}}
     skin: {steps: 72, free: [camera, joints, proportions, bones, skin], rate: [0.02, 0.005], size: 152, learn_features: true, weights: {silhouette: 1, zoom: 1, facing: 0.03}}
-    own: {steps: 60, free: [camera, joints, proportions, detail, warp], rate: [0.025, 0.003], size: 152, locality: 1.0, learn_features: true, weights: {silhouette: 1.5, zoom: 1.5, semantic: 55, facing: 0.03, laplacian: 2, ground: 1}}
+    own: {steps: 72, free: [camera, joints, proportions, detail, warp], rate: [0.025, 0.003], size: 200, locality: 0.7, learn_features: true, weights: {silhouette: 2, zoom: 2, semantic: 70, facing: 0.03, laplacian: 5, warp: 4.5, ground: 1}}
     newcomer: {steps: 48, free: [camera, joints, space], rate: [0.04, 0.015], size: 96}
 
 texture:

@@ -12,7 +12,7 @@ masks: {size: 512, clusters: 8, intruders: false}
 surface: {subdivisions: 4, fuse: false}   # 2,562 vertices a rigid part
 fit:
   rounds: 4                               # of 250 steps: 1,000 shared steps
-  weights: {ground: 0}
+  weights: {ground: 0, limits: 0, collision: 0}
   schedule:
     shared: {steps: 250, rate: [0.01, 0.01], size: 256}
     own: {steps: 500, free: [camera, joints, proportions, detail], rate: [0.01, 0.01], size: 512, weights: {ground: 0}}

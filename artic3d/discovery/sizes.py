@@ -16,11 +16,8 @@ from artic3d.model.skeleton import Skeleton
 from artic3d.perception.observations import Observations
 from artic3d.render.raster import Raster
 
-POWERS = {
-    "ear": 1 / 2,
-    "fin": 1 / 2,
-    "horn": 1 / 3,
-}  # of the areas' ratio; tines that have no bone add to a horn's area
+# Of the areas' ratio. Tines that have no bone add to a horn's area.
+POWERS = {"ear": 1 / 2, "fin": 1 / 2, "horn": 1 / 3}
 SCALES = 0.75, 1.7  # the least and the most, in one step
 SIZE = 128  # of the renders
 

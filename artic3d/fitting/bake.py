@@ -1,5 +1,6 @@
 """From the optimiser's parameters to finished animals."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import torch
@@ -27,7 +28,7 @@ def species_rig(fit: Fit) -> Rig:
 
 
 @torch.no_grad()
-def animals(fit: Fit, seen: Observations, costs: Tensor, usual: Tensor) -> list[Animal]:
+def animals(fit: Fit, seen: Observations, costs: Tensor, usual: Tensor, spared: Collection[str] = ()) -> list[Animal]:
     """`costs` are these photos' final costs, and `usual` those of the ensemble that they are judged against."""
     poses = fit.poses
     rotations = joint_rotations(poses.joints, fit.model.axes).cpu()
@@ -35,11 +36,8 @@ def animals(fit: Fit, seen: Observations, costs: Tensor, usual: Tensor) -> list[
     costs, usual = costs.cpu(), usual.cpu()
     middle = usual.median()
     oddness = (costs - middle) / (DEVIATION * (usual - middle).abs().median() + LEAST_DEVIATION * middle)
-    rest, own_bone, result = (
-        fit.model.shape(poses.photo),
-        torch.eye(len(fit.model.skeleton), device=poses.zoom.device),
-        [],
-    )
+    rest, result = fit.model.shape(poses.photo), []
+    own_bone = torch.eye(len(fit.model.skeleton), device=poses.zoom.device)
     starts, ends = (fit.model.shrunk(joints.mT, own_bone, rest, poses).mT for joints in (rest.starts, rest.ends))
     for n, (rig, level) in enumerate(_rigs(fit, replace(rest, starts=starts, ends=ends), fit.finished().rest)):
         # The rest pose was turned about the root joint, so the same pose is now: turn back, then as before.
@@ -60,6 +58,7 @@ def animals(fit: Fit, seen: Observations, costs: Tensor, usual: Tensor) -> list[
         unseen = float(((xy < 0) | (xy > torch.tensor([crop.width, crop.height]))).any(1).float().mean())
         faults = {
             STRANGE: seen.strange[n],
+            "it shows wings or horns that the skeleton lacks": animal.id in spared,
             f"its outline agrees with the mask by only {iou:.0%}": iou < POOR_IOU,
             "it matches the shared model far worse than the other photos do": oddness[n] > POOR_COST,
             f"{unseen:.0%} of it lies outside the photo": unseen > CUT_OFF,

@@ -48,7 +48,7 @@ class Objective:
         self.facing = targets.anatomy.angles[self.photos, 0] if targets.anatomy else None
         self.influence = targets.influence[self.photos]
         self.probes = probes(fit.model, fit.features.vertices)
-        self.pins = targets.keypoints and targets.keypoints.pins(fit.model, self.photos)
+        self.pins = targets.keypoints.pins(fit.model, self.photos) if targets.keypoints else None
         self.doubt: Tensor | float = 1.0
         self.sameness = sameness(fit.model.shape)
 

@@ -18,11 +18,8 @@ from artic3d.render.raster import Raster
 FOOTLESS = 0.72  # of the usual likeness between the model's feet and a photo's best patches
 SAMPLED_PHOTOS = 15  # that say how clearly feet usually show
 FOOT_QUANTILE = 0.6  # of the feet's vertices, since some are hidden in any photo
-OVERLAP, NEEDED, GRASS = (
-    60,
-    6,
-    20,
-)  # divisors of the crop's side: the least overlap; the reach around it; beside the body
+# Divisors of the crop's side: the least overlap; the reach around it; beside the body.
+OVERLAP, NEEDED, GRASS = 60, 6, 20
 
 
 @torch.no_grad()
@@ -33,7 +30,7 @@ def reviewed(evidence: Evidence, fit: Fit, usual: Tensor | None = None) -> Evide
     Photos that are added later are judged against the ensemble's `usual_feet`.
     """
     seen, fit = evidence.seen, fit.to(evidence.device)
-    feet = _foot_likeness(evidence.targets, fit)
+    feet = torch.ones(len(seen)) if seen.readings else _foot_likeness(evidence.targets, fit)
     lacking = feet < FOOTLESS * (feet.median() if usual is None else usual)
     size, model = seen.masks.shape[-1], fit.model
     pixels = model.pose(model.shape(fit.poses.photo), fit.poses).pixels(size).cpu()
@@ -44,7 +41,7 @@ def reviewed(evidence: Evidence, fit: Fit, usual: Tensor | None = None) -> Evide
             ours = Raster.of(pixels[n, None], model.surface.faces.cpu(), size).mask()[0].numpy() > 0
             needed = ndimage.maximum_filter(ndimage.grey_opening(ours & hiding, size // OVERLAP), size // NEEDED)
             known[n] |= torch.tensor(hiding & ~needed)
-        if footless and not seen.readings:
+        if footless:
             below = np.maximum.accumulate(mask) & ~np.maximum.accumulate(mask[::-1])[::-1]
             low = np.arange(size)[:, None] > ndimage.center_of_mass(mask)[0]
             known[n] &= ~torch.tensor(ndimage.maximum_filter(below, size // GRASS) & low & ~mask)
@@ -65,7 +62,9 @@ def _without_spare_limbs(evidence: Evidence, skeleton: Skeleton) -> Evidence:
     share = spare.sum((1, 2), keepdim=True) / seen.masks.sum((1, 2), keepdim=True)
     if not (spare := spare & (share > SPARE_LIMBS[0]) & (share < SPARE_LIMBS[1])).any():
         return evidence
-    return replace(evidence, seen=replace(seen, masks=seen.masks & ~spare, known=seen.known & ~spare), before=None)
+    spared = tuple(id for id, pixels in zip(seen.ids, spare) if pixels.any())
+    seen = replace(seen, masks=seen.masks & ~spare, known=seen.known & ~spare)
+    return replace(evidence, seen=seen, before=None, spared=spared)
 
 
 def usual_feet(seen: Observations, fit: Fit) -> Tensor:

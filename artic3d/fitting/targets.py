@@ -83,6 +83,7 @@ class Evidence:
     before: Evidence | None = field(default=None, compare=False)  # of the same photos, with other pixels known
     exchanged: tuple[int, ...] = ()  # the photos whose legs the user has exchanged
     keypoints: Keypoints | None = None
+    spared: tuple[str, ...] = ()  # the photos from whose masks limbs were taken, as the skeleton has none such
 
     @cached_property
     def targets(self) -> Targets:

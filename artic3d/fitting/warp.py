@@ -1,16 +1,20 @@
 """A smooth change to each photo's own mesh that need not be symmetric: a turned ear, a tucked haunch, an open jaw."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from artic3d.geometry.mesh import edges
 from artic3d.model.animal import Model
+from artic3d.runtime.devices import constant
 
 HANDLES = 160  # pairs
 APART = 0.1  # how far apart vertices of different bones count as lying
 NEIGHBOURS = 3  # a handle reaches as far as these
 STIFFNESS = 10  # of neighbouring handles against each other, over that of each against rest
 SHEAR = 0.05  # of an edge's squared strain, without which thin legs and wings crumple
+SLENDER, THINNEST = 0.035, 0.01  # the half-thickness at which an edge has that cost, and from which it has no more
 
 
 class Warp:
@@ -29,7 +33,9 @@ class Warp:
         starts, ends = starts[once := starts < ends], ends[once]
         lengths = (keys[starts, :3] - keys[ends, :3]).norm(dim=1).clamp_min(1e-4)
         slopes = (self.basis[:, starts] - self.basis[:, ends]) / lengths
-        self.shear = slopes @ slopes.T / len(lengths)
+        halves = [sum(bone.radii) / 2 * (1 - math.hypot(*bone.flat)) for bone in model.skeleton.bones]
+        thinness = SLENDER / (constant(halves, keys) @ model.surface.weight_table).clamp_min(THINNEST)
+        self.shear = slopes * thinness[starts] @ slopes.T / len(lengths)
         self.moves = keys.new_zeros(photos, 3, len(handles))
 
     def offsets(self) -> Tensor:

@@ -46,7 +46,7 @@ class Crop:
         channels = values.float().permute(2, 0, 1)[None]
         return F.grid_sample(channels, grid, padding_mode=padding, align_corners=False)[0].permute(1, 2, 0)
 
-    def place(self, x: float, y: float) -> tuple[float, float]:
+    def place[T: (float, np.ndarray)](self, x: T, y: T) -> tuple[T, T]:
         """A point of the photo, from -1 to 1 across the crop."""
         return 2 * (x - self.left) / self.side - 1, 2 * (y - self.top) / self.side - 1
 

@@ -107,9 +107,8 @@ def _rest_behind(view: CloseUp, mask: Tensor, found: Find) -> Box | None:
     cells = np.argwhere(pieces)
     places = np.array(crop.place(*((cells[:, ::-1] + 0.5) * size / pieces.shape[::-1]).T))
     columns, rows = ((places + 1) / 2 * len(mask)).astype(int).clip(0, len(mask) - 1)
-    past = np.abs(places).max(0, initial=0) - 1
-    numbers = pieces[tuple(cells.T)]
-    near = numbers[beyond[rows, columns] & (past < 2 * WIDEST_THING)]
+    past, numbers = (np.abs(places).max(0) - 1) / 2, pieces[tuple(cells.T)]
+    near = numbers[beyond[rows, columns] & (past < WIDEST_THING)]
     rest = np.isin(pieces, np.setdiff1d(near, numbers[mask.numpy()[rows, columns]]))
     return box_of(rest, size) if rest.any() else None
 

@@ -131,7 +131,7 @@ def _find_animal(
     if within:
         x, y = ((np.arange(count) + 0.5) * side / count for count, side in zip(logits.shape[::-1], size))
         animal &= np.outer((within[1] <= y) & (y <= within[3]), (within[0] <= x) & (x <= within[2]))
-    labelled = np.histogram2d(*keypoints.T[::-1], logits.shape, [(0, size[1]), (0, size[0])])[0]
+    labelled = np.histogramdd(keypoints[:, ::-1], logits.shape, [(0, size[1]), (0, size[0])])[0]
     if len(keypoints):
         animal |= convex_hull_image(labelled > 0)
     labels, count = ndimage.label(animal, SQUARE)

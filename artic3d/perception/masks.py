@@ -85,7 +85,7 @@ def _fine_mask(fine: Probe, settings: PerceptionSettings, view: CloseUp) -> Tens
 
 
 OWN_PROBE, OWN_LOGIT = 0.6, 2  # the weight of the ensemble's own probe, and its most: to it, any animal is the main one
-SURE_LOGIT, THIN_LOGIT = 2, -0.7  # of the anatomy probe, past which colour cannot overrule it: anywhere; on a thin part
+SURE_LOGIT, THIN_LOGIT = 2, -1.0  # of the anatomy probe, past which colour cannot overrule it: anywhere; on a thin part
 CLEAR_LOGIT = -1  # that something stands in front, above which colour may overrule it after all
 THIN = 22  # as a divisor of the crop's side
 RIVALRY, USUAL_RIVAL = 12, 0.3  # logits for a neighbour's probability, above this quantile of it over the animal
@@ -94,12 +94,16 @@ RIVALRY, USUAL_RIVAL = 12, 0.3  # logits for a neighbour's probability, above th
 def _read_mask(view: CloseUp, scene: Scene, readings: Readings, cells: Tensor, settings: PerceptionSettings) -> Tensor:
     """By the anatomy probe's logits, and the ensemble's own `cells`."""
 
+    # A neighbour with no head may be an odd tail, and then the ensemble's own probe has more say.
+    headless = count_heads(view.spread(scene.animal.maximum(scene.neighbour)) > 0, readings) < 2
+    own = OWN_PROBE * cells.minimum(OWN_LOGIT * (1 + headless * scene.neighbour.sigmoid()))
+
     def mask_of(logits: Tensor) -> Tensor:
         spread = view.spread(logits)
         thick = ndimage.grey_opening((spread > THIN_LOGIT).numpy(), len(spread) // THIN)
         kept = spread > torch.where(torch.tensor(ndimage.binary_dilation(thick)), SURE_LOGIT, THIN_LOGIT)
         kept &= view.spread(scene.hiding) < CLEAR_LOGIT
-        return _mask(view, logits + OWN_PROBE * cells.clamp_max(OWN_LOGIT), settings, kept)
+        return _mask(view, logits + own, settings, kept)
 
     # The probe is seldom sure of a neighbour. A second head says that there is one, and then its doubt is enough.
     if count_heads(mask := mask_of(scene.animal), readings) > 1:

@@ -32,7 +32,8 @@ def find_heads(mask: Tensor, readings: Readings, cover: Tensor | None = None) ->
     """(S, S) a number for each head in the mask, and 0 elsewhere. A thin cover does not make two of one."""
     heads = (mask & (_probability(readings, HEAD_PARTS, len(mask)) > 0.5)).numpy()
     bridges = cover is not None and ndimage.grey_dilation(ndimage.grey_opening(cover.numpy(), THING), THING)
-    return heads * large_pieces(heads | bridges & ndimage.grey_closing(heads, len(mask) // BAR), share=SMALLEST_HEAD)
+    joined = heads | bridges & ndimage.grey_closing(heads, len(mask) // BAR)
+    return heads * large_pieces(joined, share=SMALLEST_HEAD, corners=False)
 
 
 def count_heads(mask: Tensor, readings: Readings) -> int:

@@ -23,7 +23,7 @@ VOXELS = 210  # along the diagonal of the animal's box
 LIMB_GAP, THINNEST_CAPSULE = 5, 2  # in voxels: between the spread limbs, and a radius
 VOXEL_SCALES = 1.0, 1.07, 1.2  # a grid can meet a saddle so that the rim pinches; another grid does not
 THINNEST_BLADE = 2.2  # half its thickness in voxels, while it is fused: a thinner one would be worn down to a rod
-KEPT = 0.7  # the share of that thickening which the skin keeps, so that a rim is round and no knife's edge
+KEPT = 0.8  # the share of that thickening which the skin keeps, so that a rim is round and no knife's edge
 TAPS = 6  # points of each part's sphere that a vertex follows
 
 

@@ -94,7 +94,7 @@ def fit_animals(
     phase = replace(phase, learn_features=phase.learn_features and not earlier)  # a finished model stays as it is
     fit, costs = optimise(fit.to(evidence.device), evidence.targets, phase)
     usual = torch.tensor([record.cost for record in before]) if before else costs
-    baked = bake.animals(fit, evidence.seen, costs, usual)
+    baked = bake.animals(fit, evidence.seen, costs, usual, evidence.spared)
     animals, fit = [baked[n] for n in order], fit.of_photos(order)
     draft.manifest.photos = [structs.replace(record) for record in before] + [
         PhotoRecord(a.id, p.name, draft.digests[p.path], cost, a.crop, a.iou, a.faults, added=bool(earlier))

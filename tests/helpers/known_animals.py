@@ -93,9 +93,9 @@ def reconstructed(seen, skeleton):
     return bake.animals(fit, seen, costs, costs)
 
 
-def standing(azimuths=(1.3, -1.7), breed=None):
+def standing(azimuths=(1.3, -1.7), breed=None, skeleton=None):
     """The true fit of an animal of rigid parts, at rest in every view. It has learned no features yet."""
-    skeleton, count = skeleton_of(breed or Breed()), len(azimuths)
+    skeleton, count = skeleton or skeleton_of(breed or Breed()), len(azimuths)
     model = Model(new_model(skeleton, count, 2, 0, CPU).shape, rigid_parts(skeleton, 2, 2))
     poses = Poses.at_rest(torch.arange(count), torch.tensor(azimuths), len(skeleton))
     poses.zoom.fill_(-0.2)

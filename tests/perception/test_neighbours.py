@@ -7,6 +7,7 @@ from artic3d.model.body_plans import PART_COUNT, PARTS, PLANS
 from artic3d.perception.neighbours import alone, without_rivals
 
 SIZE = 120
+UNSURE = 0.8  # the probability that the main animal shows
 NOTHING = torch.zeros(SIZE, SIZE, dtype=torch.bool)
 
 
@@ -25,21 +26,21 @@ SECOND = ("spine", 80, 45, 112, 70), ("hind_leg", 100, 70, 105, 100), ("tail", 7
 
 def test_a_second_torso_goes_with_its_legs_but_an_insects_stays():
     (mask, readings), own = drawn(*MAIN, *SECOND), drawn(*MAIN)[0]
-    kept = alone(mask, NOTHING, mask.float(), readings)
+    kept = alone(mask, NOTHING, UNSURE * mask, readings)
     assert kept[own].all() and not kept[:, 80:].any()
-    assert torch.equal(alone(mask, NOTHING, mask.float(), drawn(*MAIN, *SECOND, plan="hexapod")[1]), mask)
+    assert torch.equal(alone(mask, NOTHING, UNSURE * mask, drawn(*MAIN, *SECOND, plan="hexapod")[1]), mask)
 
 
 def test_a_torso_that_a_pole_cuts_in_two_is_one():
     mask, readings = drawn(*MAIN, ("spine", 80, 50, 110, 80))
     pole = drawn(("spine", 70, 50, 80, 80))[0]
-    assert torch.equal(alone(mask, pole, mask.float(), readings), mask)
-    assert not alone(mask, NOTHING, mask.float(), readings)[:, 80:].any()
+    assert torch.equal(alone(mask, pole, UNSURE * mask, readings), mask)
+    assert not alone(mask, NOTHING, UNSURE * mask, readings)[:, 80:].any()
 
 
 def test_hindquarters_behind_a_thin_waist_are_no_second_animal():
     mask, readings = drawn(*MAIN[:2], *SECOND)
-    assert torch.equal(alone(mask, NOTHING, mask.float(), readings), mask)
+    assert torch.equal(alone(mask, NOTHING, UNSURE * mask, readings), mask)
 
 
 def test_doubt_takes_away_a_second_head_but_never_all():
@@ -56,3 +57,10 @@ def test_a_second_head_goes_but_an_only_one_that_a_rail_cuts_off_stays():
     assert torch.equal(alone(mask, NOTHING, mask.float(), readings), drawn(*MAIN)[0])
     mask, readings = drawn(MAIN[0], head)
     assert torch.equal(alone(mask, NOTHING, mask.float(), readings), mask)
+
+
+def test_a_rump_that_the_probe_is_sure_of_stays_unless_it_has_a_head():
+    mask, readings = drawn(*MAIN, *SECOND)
+    assert torch.equal(alone(mask, NOTHING, mask.float(), readings), mask)
+    mask, readings = drawn(*MAIN, *SECOND, ("head", 104, 30, 118, 46))
+    assert not alone(mask, NOTHING, mask.float(), readings)[:, 80:].any()

@@ -13,8 +13,9 @@ from artic3d.runtime.devices import constant, indices
 # The way in which a knee and a hock, or an elbow and a wrist, fold about the left axis.
 FOLDS = {"hind_leg": (1, -1), "front_leg": (-1, 1)}
 STRAIGHTEST, MOST_FOLDED = -0.4, 2.9  # radians
-REACH = {"body": 3.5, "neck": 2.5, "head": 3, "ear": 2.5, "horn": 2}  # in usual swings; for other roles:
-USUAL_REACH = 4.5
+REACH = {"body": 3.5, "neck": 2.5, "head": 3, "ear": 2.5, "horn": 2}  # in a joint's usual swings
+USUAL_REACH = 4.5  # for the other roles
+HINGE_COST = 4  # of a radian past a hinge's range, against a swing past a joint's reach
 
 
 @cache
@@ -44,7 +45,6 @@ def limits_loss(state: State) -> Tensor:
     return total
 
 
-HINGE_COST = 4
 CORE = 0.85  # of a part's radius, which nothing else may enter
 
 

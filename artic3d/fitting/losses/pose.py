@@ -25,14 +25,19 @@ def usual_tilt(targets: Targets, photos: Tensor) -> tuple[Tensor, Tensor] | None
 
 @loss("camera", ranks_views=True)
 def camera_loss(state: State) -> Tensor:
-    """People hold cameras level, at about the animal's height, and prefer its face to its rump."""
+    """People hold cameras level, at about the animal's height, and prefer its face to its rump.
+
+    The last is a guess, for want of the anatomy probe.
+    """
     azimuth, tilt = state.poses.angles[:, 0], state.poses.angles[:, 1:]
     usual, spreads = state.tilt or (
         constant((USUAL_ELEVATION, 0), tilt),
         constant((ELEVATION_SPREAD, ROLL_SPREAD), tilt),
     )
     level = ((tilt - usual) / spreads).square().sum(1) + (state.poses.lens / LENS_SPREAD).square()
-    return level + (state.facing is None) * REAR_COST * (-REAR_SHARPNESS * azimuth.detach().cos() - REAR_ONSET).sigmoid()
+    return (
+        level + (state.facing is None) * REAR_COST * (-REAR_SHARPNESS * azimuth.detach().cos() - REAR_ONSET).sigmoid()
+    )
 
 
 FACING_KNEE = 0.4  # radians, past which the probe is more likely wrong than inexact

@@ -21,7 +21,7 @@ def _appendages(shape: Shape) -> Tensor:
     return constant(flags, shape.length)
 
 
-GIRTH_COST, SOCKET_COST, TURN_COST, WIDTH_COST = 0.3, 0.5, 0.3, 1  # against a bone's length
+GIRTH_COST, SOCKET_COST, TURN_COST, WIDTH_COST = 0.3, 0.5, 0.3, 2  # against a bone's length
 APPENDAGE_SIZE_COST = 40
 LEG_DRIFT_COST = 25  # legs that are mixed up in some photos would drift to the midline, where that costs nothing
 
@@ -87,6 +87,7 @@ def space_loss(state: State) -> Tensor:
 
 
 OFFSET_COST, APPENDAGE_OFFSET_COST = 0.25, 3  # against roughness
+BLADE_COST = 5  # of a flat part's roughness: it is broad, and its rim creases
 LAPLACIAN_POINTS = 40  # a sphere of more points has its Laplacian scaled up, so that a shape costs the same on any
 
 
@@ -94,7 +95,8 @@ LAPLACIAN_POINTS = 40  # a sphere of more points has its Laplacian scaled up, so
 def laplacian_loss(state: State) -> Tensor:
     """Of the MLPs' offsets over each sphere, with a light pull towards no offset."""
     offsets, shape = state.rest.offsets, state.model.shape
-    roughness = (offsets @ _laplacian(shape.subdivisions, offsets.device)).square().mean((1, 2, 3))
+    roughness = (offsets @ _laplacian(shape.subdivisions, offsets.device)).square().mean((2, 3))
+    roughness = (roughness * constant([BLADE_COST if any(b.flat) else 1 for b in shape.skeleton.half], offsets)).mean(1)
     sizes = offsets.square().mean((2, 3)) * (OFFSET_COST + APPENDAGE_OFFSET_COST * _appendages(shape))
     return state.doubt * (roughness + sizes.mean(1))
 
