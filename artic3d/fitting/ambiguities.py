@@ -43,21 +43,10 @@ def legs_exchanged(poses: Poses, model: Model, leg: list[int]) -> Poses:
     return poses
 
 
-LIFTED = 0.5, 0.9, -2.8  # in the joints' usual swings: the hip, the knee and the hock of a bird on one leg
-
-
-def leg_lifted(poses: Poses, model: Model, leg: list[int]) -> Poses:
-    """A thin leg that hides behind its twin feels no pull from the one that the photo shows drawn up."""
-    poses = poses[:]
-    poses.joints[:, leg[: len(LIFTED)], 0] = poses.joints.new_tensor(LIFTED[: len(leg)])
-    return poses
-
-
 def ambiguous_poses(poses: Poses, model: Model) -> list[Poses]:
     pairs = [leg for leg in model.skeleton.legs if model.skeleton.bones[leg[0]].side > 0]
     return [
         head_turned(poses, model),
         depth_reversed(poses, model),
         *(legs_exchanged(poses, model, leg) for leg in pairs),
-        *(leg_lifted(poses, model, leg) for leg in model.skeleton.legs if len(pairs) == 1),
     ]

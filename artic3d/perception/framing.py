@@ -91,7 +91,7 @@ def _better_box(view: CloseUp, box: Box, found: Find) -> Box | None:
     return tuple((own + cut * CUT_ROOM * crop.side * OUTWARDS).tolist()) if cut.any() or loose else None
 
 
-BODY_CUT, ANY_CUT = 0.15, 0.04  # of the crop's side
+BODY_CUT, LEG_CUT = 0.15, 0.04  # of the crop's side. A short cut that is no leg's is rather a rope or a twig
 HIDING_LOGIT = -1  # from which the anatomy probe is believed that a thing cuts the outline
 WIDEST_THING = 0.4  # of the crop, behind which the rest of the animal is looked for
 
@@ -189,7 +189,9 @@ def frame(
     intruder = old.regrid((intruder | cover)[..., None], crop, pixels)[..., 0] > 0.5
     hidden = torch.tensor(ndimage.maximum_filter(intruder.numpy(), pixels // INTRUDER_RIM)) & ~mask | gaps(mask)
     if view.scene and view.given is None:
-        hidden |= torch.tensor(beyond_cuts(mask.numpy(), cut.numpy(), ANY_CUT))
+        legs, body = (beyond_cuts(mask.numpy(), cut.numpy(), shortest) for shortest in (LEG_CUT, BODY_CUT))
+        legs[: round(ndimage.center_of_mass(mask.numpy())[0])] = False
+        hidden |= torch.tensor(legs | body)
     missed = crop.covered(whole, pixels) & ~crop.covered(shown, pixels)
     known = torch.tensor(crop.known(pixels) & ~missed) & ~hidden
     readings = view.readings and view.readings.reframed(old, crop)

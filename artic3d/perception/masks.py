@@ -85,7 +85,7 @@ def _fine_mask(fine: Probe, settings: PerceptionSettings, view: CloseUp) -> Tens
 
 
 OWN_PROBE, OWN_LOGIT = 0.6, 2  # the weight of the ensemble's own probe, and its most: to it, any animal is the main one
-SURE_LOGIT, THIN_LOGIT = 2, -1.0  # of the anatomy probe, past which colour cannot overrule it: anywhere; on a thin part
+SURE_LOGIT, THIN_LOGIT = 2, -0.7  # of the anatomy probe, past which colour cannot overrule it: anywhere; on a thin part
 CLEAR_LOGIT = -1  # that something stands in front, above which colour may overrule it after all
 THIN = 22  # as a divisor of the crop's side
 RIVALRY, USUAL_RIVAL = 12, 0.3  # logits for a neighbour's probability, above this quantile of it over the animal
@@ -94,9 +94,11 @@ RIVALRY, USUAL_RIVAL = 12, 0.3  # logits for a neighbour's probability, above th
 def _read_mask(view: CloseUp, scene: Scene, readings: Readings, cells: Tensor, settings: PerceptionSettings) -> Tensor:
     """By the anatomy probe's logits, and the ensemble's own `cells`."""
 
-    # A neighbour with no head may be an odd tail, and then the ensemble's own probe has more say.
+    # To the ensemble's own probe a neighbour is the animal too. It is believed if that may be an odd tail instead.
+    other = scene.neighbour.sigmoid()
     headless = count_heads(view.spread(scene.animal.maximum(scene.neighbour)) > 0, readings) < 2
-    own = OWN_PROBE * cells.minimum(OWN_LOGIT * (1 + headless * scene.neighbour.sigmoid()))
+    enclosed = max(other[[0, -1]].max(), other[:, [0, -1]].max()) < 0.5
+    own = OWN_PROBE * cells.minimum(OWN_LOGIT * (1 + other if headless and enclosed else 1 - 2 * other))
 
     def mask_of(logits: Tensor) -> Tensor:
         spread = view.spread(logits)
@@ -107,9 +109,8 @@ def _read_mask(view: CloseUp, scene: Scene, readings: Readings, cells: Tensor, s
 
     # The probe is seldom sure of a neighbour. A second head says that there is one, and then its doubt is enough.
     if count_heads(mask := mask_of(scene.animal), readings) > 1:
-        rival = scene.neighbour.sigmoid()
-        usual = rival[scene.animal >= scene.animal.max().clamp_max(0)].quantile(USUAL_RIVAL)
-        doubtful = mask & ~mask_of(scene.animal - RIVALRY * (rival - usual).relu())
+        usual = other[scene.animal >= scene.animal.max().clamp_max(0)].quantile(USUAL_RIVAL)
+        doubtful = mask & ~mask_of(scene.animal - RIVALRY * (other - usual).relu())
         possible = (view.spread(scene.animal) > 0) & ~doubtful | view.cover
         mask = main_body(without_rivals(mask, doubtful, readings), possible)
     hidden = view.cover & (view.spread(scene.whole) > POSSIBLE)

@@ -66,7 +66,8 @@ def fuse(shape: Shape, triangles: int) -> Surface:
     # Skinning is linear in each vertex, so it can be undone exactly.
     blend = np.einsum("vk,vkij->vij", weights, spread[bones])
     at_rest = np.linalg.solve(blend[..., :3], vertices[..., None] - blend[..., 3:])[..., 0]
-    followed = rest_points + KEPT * (true_points - rest_points)
+    kept = np.array([KEPT * (bone.role != "fin") for bone in skeleton.bones])  # a fin is small, and would be a rod
+    followed = rest_points + kept[:, None, None] * (true_points - rest_points)
     lift = at_rest - np.einsum("vk,vki->vi", tap_weights, followed.reshape(-1, 3)[taps])
     arrays = (faces, unwrap(at_rest, faces), bones, weights, taps, tap_weights, lift, mirror)
     return Surface(*(torch.tensor(a.astype(np.float32) if a.dtype.kind == "f" else a) for a in arrays), len(skeleton))  # type: ignore[call-arg, arg-type]

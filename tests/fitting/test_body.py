@@ -11,6 +11,7 @@ from artic3d.fitting.losses.shape import sameness
 from artic3d.fitting.review import _without_spare_limbs
 from artic3d.fitting.targets import Evidence
 from artic3d.fitting.warp import HANDLES, Warp
+from artic3d.geometry.mesh import edges
 from artic3d.model.body_plans import PARTS
 from artic3d.model.skeleton import Bone, Skeleton
 
@@ -85,14 +86,18 @@ def test_animals_that_come_out_alike_are_held_tighter_than_mixed_breeds():
     assert spread(0.2) == 1 and spread(0.03) > 10
 
 
-def test_a_warp_that_shakes_the_thin_legs_costs_more_than_one_that_shakes_the_body(scene):
-    fit = scene[0]
-    warp = Warp(fit.model, fit.features.vertices, 2)
-    bones = fit.model.surface.part[fit.features.vertices[:, :HANDLES].flatten()]
+def test_the_same_shake_costs_a_thin_leg_more_than_the_body(scene):
+    model = scene[0].model
+    warp, places = Warp(model, scene[0].features.vertices, 2), model.surface.vertices(model.shape())[0]
+    bones = model.surface.part[scene[0].features.vertices[:, :HANDLES].flatten()]
     for row, role in zip(warp.moves, ("leg", "body")):
-        chosen = [n for n, bone in enumerate(bones) if fit.model.skeleton.bones[bone].role == role][:20]
-        row[:, chosen] = 0.03 * torch.randn(3, 20)
-    legs, body = warp.strain()
+        chosen = [n for n, bone in enumerate(bones) if model.skeleton.bones[bone].role == role]
+        row[:, chosen] = 0.03 * torch.randn(3, len(chosen))
+    starts, ends = edges(model.surface.faces)
+    stretches = (warp.offsets()[..., starts] - warp.offsets()[..., ends]) / (places[:, starts] - places[:, ends]).norm(
+        dim=0
+    )
+    legs, body = (warp.moves @ warp.shear * warp.moves).sum((1, 2)) / stretches.square().sum(1).mean(1)
     assert legs > 2 * body > 0
 
 

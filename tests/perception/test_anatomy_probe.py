@@ -82,10 +82,10 @@ def test_other_features_are_not_read_and_the_fit_says_so(dino, photos, tmp_path,
 def test_a_box_that_cuts_off_the_legs_is_looked_past(dino, ensemble):
     photo, settings = find_photos(ensemble / "photos")[0], load_settings("fast").perception
     left, top, width, height = json.loads((ensemble / "truth.json").read_text())["annotations"][0]["bbox"]
-    found = Find((left, top, left + width, top + 0.75 * height), np.zeros((8, 8), bool))
+    found = Find((left, top, left + width, top + 0.75 * height), np.zeros((8, 8), bool), np.zeros((8, 8), bool))
 
     def lowest(anatomy):
-        view = close_up(dino, settings, anatomy, photo, SIZE, found, False)
+        view = close_up(dino, settings, anatomy, None, photo, SIZE, found, False)
         return view.crop.box_of(view.allowed.numpy())[3]
 
     assert lowest(False) < top + 0.9 * height < top + height < lowest(True)

@@ -7,7 +7,7 @@ from artic3d.model.body_plans import PART_COUNT, PARTS, PLANS
 from artic3d.perception.neighbours import alone, without_rivals
 
 SIZE = 120
-UNSURE = 0.8  # the probability that the main animal shows
+UNSURE = 0.85  # the probability that the main animal shows
 NOTHING = torch.zeros(SIZE, SIZE, dtype=torch.bool)
 
 
