@@ -21,11 +21,14 @@ def read_deeplabcut(rows: list[list[str]]) -> Iterator[Annotation]:
         raise ValueError("DeepLabCut's header has the rows scorer, bodyparts and coords, with x and y in the last")
     first, individuals = coords.index("x"), header.get("individuals", [""] * len(coords))
     columns = list(zip(individuals, header["bodyparts"], coords))[first:]
+    xs, ys = ({(individual, part) for individual, part, which in columns if which == axis} for axis in "xy")
+    if "y" in coords[:first] or xs != ys:
+        raise ValueError("each of its bodyparts needs a column for x, and then one for y")
     for row in rows[len(header) :]:
         name = PureWindowsPath(*row[:first]).as_posix()
         animals: defaultdict[str, defaultdict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
         for (individual, part, coordinate), cell in zip(columns, row[first:]):
-            if cell and individual != SCENERY:
+            if cell and individual != SCENERY and coordinate in ("x", "y", "likelihood"):
                 try:
                     animals[individual][part][coordinate] = float(cell.replace(",", "."))
                 except ValueError as error:

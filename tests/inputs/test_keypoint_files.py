@@ -85,3 +85,9 @@ def test_coco_drawn_on_larger_copies_gives_the_same_points(given):
 def test_a_table_that_cannot_be_used_is_refused_with_its_cause(given, rows, cause):
     with pytest.raises(Artic3dError, match=cause):
         given(f"scorer,me,me\nbodyparts,snout,snout\ncoords,x,y\n{rows}\n")
+
+
+def test_a_part_that_has_lost_a_column_is_refused_and_a_column_of_notes_is_ignored(given):
+    with pytest.raises(Artic3dError, match="needs a column for x, and then one for y"):
+        given("scorer,me,me,me\nbodyparts,snout,snout,paw\ncoords,x,y,x\na.png,10,20,30\nb.png,50,60,70\n")
+    assert given(TABLES["one path"].replace("\n", ",checked\n")) == WANTED
