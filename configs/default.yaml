@@ -60,8 +60,8 @@ fit:
     audition: {steps: 50, free: [camera, joints, bones], rate: [0.05, 0.02], size: 64, learn_features: true, weights: {zoom: 0, keypoints: 0}}
     trial: {steps: 24, free: [camera, joints], rate: [0.05, 0.015], size: 64, weights: {zoom: 0}}
     shared: {steps: 80, free: [camera, joints, proportions, bones, parts], rate: [0.04, 0.015], size: 96, learn_features: true, weights: {facing: 0.03}}
-    skin: {steps: 72, free: [camera, joints, proportions, bones, skin], rate: [0.02, 0.005], size: 152, learn_features: true, weights: {silhouette: 1, zoom: 1, facing: 0.03}}
-    own: {steps: 72, free: [camera, joints, proportions, detail, warp], rate: [0.025, 0.003], size: 200, locality: 0.7, learn_features: true, weights: {silhouette: 2, zoom: 2, semantic: 70, facing: 0.03, laplacian: 5, warp: 4.5, ground: 1}}
+    skin: {steps: 96, free: [camera, joints, proportions, bones, skin], rate: [0.02, 0.005], size: 152, learn_features: true, weights: {silhouette: 1, zoom: 1, semantic: 90, facing: 0.02}}
+    own: {steps: 72, free: [camera, joints, proportions, detail, warp], rate: [0.025, 0.003], size: 200, locality: 0.7, learn_features: true, weights: {silhouette: 2, zoom: 2, semantic: 70, facing: 0.02, laplacian: 5, warp: 4.5, ground: 1}}
     newcomer: {steps: 48, free: [camera, joints, space], rate: [0.04, 0.015], size: 96}
 
 texture:

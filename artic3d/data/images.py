@@ -128,6 +128,20 @@ def _turn(image: Image.Image) -> Turn:
     return Turn(1 if image.format == "TIFF" else Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
 
 
+FULL_FRAME = math.hypot(36, 24)  # millimetres
+
+
+def focal_length(path: Path) -> float | None:
+    """In pixels, if the camera wrote it down and the picture has not been cropped to another shape since."""
+    with opened(path) as image:
+        tags, size = Image.Image.getexif(image).get_ifd(ExifTags.IFD.Exif), sorted(image.size)
+    names = ExifTags.Base.FocalLengthIn35mmFilm, ExifTags.Base.ExifImageWidth, ExifTags.Base.ExifImageHeight
+    length, *taken = (value if isinstance(value := tags.get(name), int) and value > 0 else 0 for name in names)
+    if not length or (all(taken) and not has_shape((size[0], size[1]), (min(taken), max(taken)))):
+        return None
+    return length / FULL_FRAME * math.hypot(*size)
+
+
 def read_rgb(path: Path, shrink: float = 1.0) -> Image.Image:
     """The upright photo in 8-bit sRGB, with anything transparent laid over grey, at `1 / shrink` or more."""
     longest = max(upright_size(path))

@@ -43,10 +43,26 @@ def legs_exchanged(poses: Poses, model: Model, leg: list[int]) -> Poses:
     return poses
 
 
+LIFTED = 1.5, 0, -2.2, 1.5  # in the usual swings of a hip, a knee, a hock and a foot
+
+
+def one_leg_lifted(poses: Poses, model: Model) -> list[Poses]:
+    """Each leg of a biped drawn up and back, as a wader carries it."""
+    legs = model.skeleton.legs
+    if [len(leg) for leg in legs] != [len(LIFTED)] * 2:
+        return []
+    lifted = [poses[:], poses[:]]
+    for one, leg in zip(lifted, legs):
+        one.joints[:, legs[0] + legs[1]] = 0
+        one.joints[:, leg, 0] = one.joints.new_tensor(LIFTED)
+    return lifted
+
+
 def ambiguous_poses(poses: Poses, model: Model) -> list[Poses]:
     pairs = [leg for leg in model.skeleton.legs if model.skeleton.bones[leg[0]].side > 0]
     return [
         head_turned(poses, model),
         depth_reversed(poses, model),
         *(legs_exchanged(poses, model, leg) for leg in pairs),
+        *one_leg_lifted(poses, model),
     ]

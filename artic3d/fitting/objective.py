@@ -8,12 +8,12 @@ from torch import Tensor
 
 from artic3d.config import Phase
 from artic3d.fitting.anatomy import MATCH_COSTS, part_costs
+from artic3d.fitting.cameras import LikelyCameras
 from artic3d.fitting.features import match_contour, match_tokens
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.losses import PRIORS
 from artic3d.fitting.losses.ground import probes
 from artic3d.fitting.losses.image import IMAGE_LOSSES, RANKING_IMAGE_LOSSES, Goals, image_terms, weighted
-from artic3d.fitting.losses.pose import usual_tilt
 from artic3d.fitting.losses.shape import sameness
 from artic3d.fitting.losses.term import Loss, State, Terms
 from artic3d.fitting.matching import Matches, sightings
@@ -22,6 +22,7 @@ from artic3d.fitting.variables import Variables
 
 PAIRS_A_PIXEL, TOKENS_A_PIXEL = 4, 3  # of the render's side: a coarse render is matched coarsely too
 RANKING_LOCALITY = 2.0
+RANKING_OUTLINE = 20  # more of that term, since a thin limb that is left unexplained costs little else
 MOST_DOUBT = 15
 ZOOM_STAGGER = 7  # parts between those that neighbouring photos zoom in on, so that every step sees all parts
 MISMATCH_SPREAD, USUAL_TRUST = 1.5, 0.7  # in median deviations; as a logit
@@ -44,8 +45,7 @@ class Objective:
         if targets.anatomy:
             costs = part_costs(fit.model, self.vertices.view(2, -1), targets.anatomy, TOKENS_A_PIXEL * phase.size)
             self.misnamed = sum(phase.weights[name] * cost for name, cost in zip(MATCH_COSTS, costs))
-        self.costs, self.usual_tilt = self._costs(), usual_tilt(targets, self.photos)
-        self.facing = targets.anatomy.angles[self.photos, 0] if targets.anatomy else None
+        self.costs, self.cameras = self._costs(), LikelyCameras.of(targets.anatomy, targets.focals, self.photos)
         self.influence = targets.influence[self.photos]
         self.probes = probes(fit.model, fit.features.vertices)
         self.pins = targets.keypoints.pins(fit.model, self.photos) if targets.keypoints else None
@@ -61,9 +61,7 @@ class Objective:
         free = self.variables
         model, rest, posed = free.pose()
         own = free.strokes, free.coefficients, free.warp
-        return State(
-            model, free.fit.poses, rest, posed, *own, self.known, self.probes, tilt=self.usual_tilt, facing=self.facing
-        )
+        return State(model, free.fit.poses, rest, posed, *own, self.known, self.probes, self.cameras)
 
     def learn_features(self, state: State) -> None:
         points, visible = sightings(state.posed, self.features.vertices.flatten(), self.phase.size)
@@ -103,7 +101,8 @@ class Objective:
         """(M,) by which views of one photo can be compared. It matches anew."""
         self.match(state, RANKING_LOCALITY)
         priors = [prior for prior in self.priors if prior.ranks_views]
-        total, _ = self._sum(state, priors, self.goals(0, RANKING_IMAGE_LOSSES))
+        total, terms = self._sum(state, priors, self.goals(0, RANKING_IMAGE_LOSSES))
+        total = total + RANKING_OUTLINE * terms.get("outline", 0)
         return total + self.mismatch * self.phase.weights["semantic"] / RANKING_LOCALITY
 
     def _sum(self, state: State, priors: list[Loss], goals: Goals) -> tuple[Tensor, Terms]:

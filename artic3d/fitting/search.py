@@ -9,6 +9,7 @@ from torch import Tensor
 from artic3d.config import FitSettings, Phase
 from artic3d.fitting.ambiguities import ambiguous_poses, depth_reversed, head_turned
 from artic3d.fitting.anatomy import in_read_pose, with_own_limbs
+from artic3d.fitting.cameras import lens_of
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.loop import optimise
 from artic3d.fitting.remodel import coarse
@@ -59,7 +60,9 @@ def _in_the_box(model: Model, targets: Targets, poses: Poses) -> Poses:
     ours, theirs = model.pose(model.shape(), poses).crop[:, :2], targets.token_points[poses.photo].mT
     (low, high), (their_low, their_high) = ours.aminmax(dim=2), theirs.aminmax(dim=2)
     scale = (their_high - their_low).norm(dim=1) / (high - low).norm(dim=1)
-    return replace(poses, zoom=scale.log(), shift=(their_low + their_high - scale[:, None] * (low + high)) / 2)
+    shift = (their_low + their_high - scale[:, None] * (low + high)) / 2
+    lens = lens_of(scale.log(), None if targets.focals is None else targets.focals[poses.photo])
+    return replace(poses, zoom=scale.log(), shift=shift, lens=lens)
 
 
 def search_viewpoints(

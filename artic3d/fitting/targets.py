@@ -10,7 +10,9 @@ import torch.nn.functional as F
 from scipy import ndimage
 from torch import Tensor
 
+from artic3d.data.photos import Photo
 from artic3d.fitting.anatomy import AnatomyTargets
+from artic3d.fitting.cameras import focal_lengths
 from artic3d.fitting.keypoints import Keypoints
 from artic3d.geometry.sampling import farthest_first, sample_crop
 from artic3d.model.animal import Model
@@ -39,6 +41,7 @@ class Targets:
     influence: Tensor  # (N,) on the shared model. Adam ignores a gradient's scale, so every photo is still fitted
     anatomy: AnatomyTargets | None = field(default=None, kw_only=True)
     keypoints: Keypoints | None = field(default=None, kw_only=True)
+    focals: Tensor | None = field(default=None, kw_only=True)  # (N,) as `focal_lengths` gives them
 
     def __len__(self) -> int:
         return len(self.masks)
@@ -83,13 +86,20 @@ class Evidence:
     before: Evidence | None = field(default=None, compare=False)  # of the same photos, with other pixels known
     exchanged: tuple[int, ...] = ()  # the photos whose legs the user has exchanged
     keypoints: Keypoints | None = None
+    focals: Tensor | None = None
     spared: tuple[str, ...] = ()  # the photos from whose masks limbs were taken, as the skeleton has none such
+
+    @staticmethod
+    def of(photos: list[Photo], seen: Observations, device: torch.device) -> Evidence:
+        """With what the user and the files say about the photos."""
+        return Evidence(seen, device, keypoints=Keypoints.of(photos, seen), focals=focal_lengths(photos, seen))
 
     @cached_property
     def targets(self) -> Targets:
         targets = self.before.targets.knowing(self.seen) if self.before else Targets.of(self.seen, self.device)
         keypoints = self.keypoints and self.keypoints.to(self.device)
-        return replace(targets, keypoints=keypoints).without_sides(self.exchanged)
+        focals = None if self.focals is None else self.focals.to(self.device)
+        return replace(targets, keypoints=keypoints, focals=focals).without_sides(self.exchanged)
 
     def knowing(self, known: Tensor) -> Evidence:
         return replace(self, seen=replace(self.seen, known=known), before=self)

@@ -13,8 +13,9 @@ HANDLES = 160  # pairs
 APART = 0.1  # how far apart vertices of different bones count as lying
 NEIGHBOURS = 3  # a handle reaches as far as these
 STIFFNESS = 10  # of neighbouring handles against each other, over that of each against rest
-SHEAR = 0.05  # of an edge's squared strain, without which thin legs and wings crumple
-SLENDER, THINNEST = 0.035, 0.01  # the half-thickness at which an edge has that cost, and from which it has no more
+SHEAR = 0.2  # of an edge's squared strain, without which thin legs and wings crumple
+SLENDER = 0.035  # the half-thickness at which an edge has that cost
+THINNEST, THICKEST = 0.01, 0.06  # past which it has no more, and no less
 
 
 class Warp:
@@ -34,7 +35,7 @@ class Warp:
         lengths = (keys[starts, :3] - keys[ends, :3]).norm(dim=1).clamp_min(1e-4)
         slopes = (self.basis[:, starts] - self.basis[:, ends]) / lengths
         halves = [sum(bone.radii) / 2 * (1 - math.hypot(*bone.flat)) for bone in model.skeleton.bones]
-        thinness = SLENDER / (constant(halves, keys) @ model.surface.weight_table).clamp_min(THINNEST)
+        thinness = SLENDER / (constant(halves, keys) @ model.surface.weight_table).clamp(THINNEST, THICKEST)
         self.shear = slopes * thinness[starts] @ slopes.T / len(lengths)
         self.moves = keys.new_zeros(photos, 3, len(handles))
 

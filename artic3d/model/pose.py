@@ -9,7 +9,7 @@ from artic3d.geometry.camera import USUAL_PERSPECTIVE, look
 from artic3d.geometry.rotations import from_vectors
 from artic3d.model.skeleton import Skeleton
 
-LENS_LIMITS = -3, 0.8  # of `Poses.lens`
+LENS_LIMITS = -3, 1.4  # of `Poses.lens`
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,8 @@ from artic3d.model.bacon import PartMLPs
 from artic3d.model.skeleton import Skeleton, twin
 from artic3d.runtime.devices import constant
 
-WIDTH_OVER_HEIGHT = 0.85  # of a part, until photos from the front say otherwise
+WIDTH_OVER_HEIGHT = 0.85  # of a part whose `width` is 0
+USUAL_WIDTH = -0.12  # until photos from the front say otherwise
 DETACHED = 1e-3  # in its radius: a bone that starts further than this from its parent has a socket that can move
 
 
@@ -36,7 +37,7 @@ class Shape(nn.Module):
     """Each part is a sphere stretched into a tapered capsule along its bone, plus its MLP's offset.
 
     Only the midline and left bones have parameters, so every rest shape is mirror symmetric. All parameters
-    are changes from the skeleton, in the bone's own sizes, and start at zero.
+    are changes from the skeleton, in the bone's own sizes.
     """
 
     vectors: Tensor
@@ -96,7 +97,7 @@ class Shape(nn.Module):
         self.socket = nn.Parameter(torch.zeros(count, 3))
         self.length = nn.Parameter(torch.zeros(count))
         self.girth = nn.Parameter(torch.zeros(count, 2))  # at the start, at the end
-        self.width = nn.Parameter(torch.zeros(count))  # sideways, on top of the girth
+        self.width = nn.Parameter(torch.full((count,), USUAL_WIDTH))  # sideways, on top of the girth
         self.own_length = nn.Parameter(torch.zeros(photos, count))
         self.own_girth = nn.Parameter(torch.zeros(photos, count, 2))
         self.mlps = PartMLPs(count, photos, generator)

@@ -29,11 +29,11 @@ def add_photos(folder: Path, paths: list[Path], settings: Settings) -> Run:
         absent = earlier.manifest.absent | {photo.id: photo.name for photo in photos}
         draft.manifest.absent = {id: name for id, name in absent.items() if id not in seen.ids}
         photos = [photo for photo in photos if photo.id in seen.ids]
-        evidence, model = Evidence(seen.only([photo.id for photo in photos]), device), earlier.fit()
+        evidence, model = Evidence.of(photos, seen.only([photo.id for photo in photos]), device), earlier.fit()
 
         fit = place_newcomers(model, earlier.animals, evidence.targets, search, phases.newcomer)
         if settings.masks.intruders:
-            evidence = reviewed(evidence, fit, usual_feet(earlier.observations, model))
+            evidence = reviewed(evidence, fit, None if seen.readings else usual_feet(earlier.observations, model))
         fit = newcomers_round(fit, evidence.targets, search, phases.newcomer)
         run = steps.fit_animals(draft, fit, evidence, photos, phases.own, earlier)
         run = paint(draft, run.unrefined.animals, seen, photos, settings.texture, earlier)

@@ -7,7 +7,6 @@ from pathlib import Path
 from artic3d.config import Settings, as_stored
 from artic3d.data.photos import Photo
 from artic3d.discovery.choose import NO_PROBE, DiscoverySettings
-from artic3d.fitting.keypoints import Keypoints
 from artic3d.fitting.review import reviewed
 from artic3d.fitting.stages import SharedSettings, legs_named
 from artic3d.fitting.targets import Evidence
@@ -85,7 +84,7 @@ def _reconstruct(draft: Draft, seen: Observations, ensemble: Ensemble, settings:
     corrections = dict(enumerate(ensemble.corrections[id] for id in seen.ids))
     facings = {n: correction.facing for n, correction in corrections.items() if correction.facing is not None}
     draft.manifest.absent = {p.id: p.name for p in ensemble.left_out + ensemble.photos if p.id not in seen.ids}
-    evidence = Evidence(seen, choose_device(settings.device), keypoints=Keypoints.of(ensemble.photos, seen))
+    evidence = Evidence.of(ensemble.photos, seen, choose_device(settings.device))
     phases = settings.fit.phases
 
     fit = steps.find_skeleton(

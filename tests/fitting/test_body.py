@@ -7,8 +7,11 @@ import torch
 from known_animals import CPU, fitted, phase_of, photographed, standing
 from known_readings import read_truly
 
+from artic3d.config import load_settings
+from artic3d.discovery.plans import planned, take_census
 from artic3d.fitting.losses.shape import sameness
 from artic3d.fitting.review import _without_spare_limbs
+from artic3d.fitting.search import SearchSettings, choose_views
 from artic3d.fitting.targets import Evidence
 from artic3d.fitting.warp import HANDLES, Warp
 from artic3d.geometry.mesh import edges
@@ -110,3 +113,14 @@ def test_spread_wings_are_taken_out_of_a_mask_if_the_skeleton_has_none():
     after = _without_spare_limbs(evidence, Skeleton.from_half([body]))
     assert after.spared == ("00",) and torch.equal(after.seen.masks, seen.masks & ~wings)
     assert wings[0].any() and not after.seen.known[wings].any()
+
+
+def test_the_search_finds_a_waders_lifted_leg():
+    seen = read_truly("wading", 1)
+    fit = standing((1.5, -1.5, 1.3), skeleton=planned("biped", take_census(seen), seen))
+    leg, true = fit.model.skeleton.legs[0], fit.poses[:]
+    true.joints[0, leg, 0] = torch.tensor([2.0, 0, -3.6, 1.0])
+    lifted, targets = photographed(replace(fit, poses=true))
+    after = choose_views(replace(lifted, poses=fit.poses), targets, {}, SearchSettings.of(load_settings("fast").fit), 0)
+    hocks = [bones[1] for bones in fit.model.skeleton.legs]
+    assert (ends(after)[0, hocks, 1:] - ends(lifted)[0, leg[1], 1:]).norm(dim=1).min() < 0.08

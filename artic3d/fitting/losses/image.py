@@ -17,7 +17,7 @@ from artic3d.model.animal import Posed, as_pixels
 from artic3d.render.raster import Raster
 from artic3d.runtime.compiled import arrays
 
-SPILL = 0.5  # what covering background costs, against missing animal
+SPILL = 0.45  # what covering background costs, against missing animal
 LEAST_AREA = 0.02  # of the crop, added to a mask's area so that a sliver does not weigh without bound
 
 

@@ -2,42 +2,23 @@
 
 from torch import Tensor
 
+from artic3d.fitting.cameras import lens_of
 from artic3d.fitting.losses.term import State, loss, robust
-from artic3d.fitting.targets import Targets
 from artic3d.runtime.devices import constant
 
-USUAL_ELEVATION = 0.12  # radians
-ELEVATION_SPREAD, ROLL_SPREAD, LENS_SPREAD = 0.25, 0.1, 0.5  # each of which costs 1
+LENS_SPREAD = 0.5  # which costs 1
 REAR_COST, REAR_SHARPNESS, REAR_ONSET = 15, 8, 4.5  # half the cost is paid within 56 degrees of straight behind
-
-
-READ_ERROR = 0.7  # of the spread of the probe's angles over the ensemble
-
-
-def usual_tilt(targets: Targets, photos: Tensor) -> tuple[Tensor, Tensor] | None:
-    """Birds in flight and insects are seen from any angle, and the probe can tell which."""
-    if not targets.anatomy:
-        return None
-    tilts = targets.anatomy.angles[:, 1:]
-    spreads = READ_ERROR * (tilts - constant((USUAL_ELEVATION, 0), tilts)).square().mean(0).sqrt()
-    return tilts[photos], spreads.maximum(constant((ELEVATION_SPREAD, ROLL_SPREAD), tilts))
 
 
 @loss("camera", ranks_views=True)
 def camera_loss(state: State) -> Tensor:
-    """People hold cameras level, at about the animal's height, and prefer its face to its rump.
-
-    The last is a guess, for want of the anatomy probe.
-    """
-    azimuth, tilt = state.poses.angles[:, 0], state.poses.angles[:, 1:]
-    usual, spreads = state.tilt or (
-        constant((USUAL_ELEVATION, 0), tilt),
-        constant((ELEVATION_SPREAD, ROLL_SPREAD), tilt),
-    )
-    level = ((tilt - usual) / spreads).square().sum(1) + (state.poses.lens / LENS_SPREAD).square()
-    return (
-        level + (state.facing is None) * REAR_COST * (-REAR_SHARPNESS * azimuth.detach().cos() - REAR_ONSET).sigmoid()
-    )
+    """For want of the anatomy probe, it also guesses that people prefer an animal's face to its rump."""
+    poses, likely = state.poses, state.cameras
+    total = ((poses.angles[:, 1:] - likely.tilts) / likely.spreads).square().sum(1)
+    total = total + ((poses.lens - lens_of(poses.zoom, likely.focals)) / LENS_SPREAD).square()
+    if likely.azimuths is None:
+        total = total + REAR_COST * (-REAR_SHARPNESS * poses.angles[:, 0].detach().cos() - REAR_ONSET).sigmoid()
+    return total
 
 
 FACING_KNEE = 0.4  # radians, past which the probe is more likely wrong than inexact
@@ -46,10 +27,10 @@ FACING_KNEE = 0.4  # radians, past which the probe is more likely wrong than ine
 @loss("facing", ranks_views=True)
 def facing_loss(state: State) -> Tensor:
     """Near a profile, no outline tells a view from a little in front from one a little behind. The probe can."""
-    azimuth = state.poses.angles[:, 0]
-    if state.facing is None:
+    azimuth, read = state.poses.angles[:, 0], state.cameras.azimuths
+    if read is None:
         return 0 * azimuth
-    squared = 2 * (1 - (azimuth - state.facing).cos()) / FACING_KNEE**2
+    squared = 2 * (1 - (azimuth - read).cos()) / FACING_KNEE**2
     return squared / (1 + squared)
 
 

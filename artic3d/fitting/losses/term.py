@@ -6,6 +6,7 @@ from functools import partial
 
 from torch import Tensor
 
+from artic3d.fitting.cameras import LikelyCameras
 from artic3d.fitting.matching import Matches
 from artic3d.fitting.warp import Warp
 from artic3d.model.animal import Model, Posed
@@ -28,10 +29,9 @@ class State:
     warp: Warp | None
     known: Tensor  # (M, 1, s, s): where each view's photo can be trusted
     probes: Tensor  # (K,) the vertices that stand for the animal against the ground
+    cameras: LikelyCameras
     doubt: Tensor | float = 1.0  # (M,) from 1 up: how much tighter than usual each view's own shape is held
     sameness: Tensor | float = 1.0  # from 1 up: the same for all the views' proportions
-    tilt: tuple[Tensor, Tensor] | None = None  # each view's likely elevation and roll, and their spreads, if known
-    facing: Tensor | None = None  # (M,) the azimuth that the anatomy probe read in each view's photo
     pins: Matches | None = None  # the user's keypoints, with the same vertices in every view
 
 
