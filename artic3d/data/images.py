@@ -133,7 +133,7 @@ FULL_FRAME = math.hypot(36, 24)  # millimetres
 
 def focal_length(path: Path) -> float | None:
     """In pixels, if the camera wrote it down and the picture has not been cropped to another shape since."""
-    with opened(path) as image:
+    with warnings.catch_warnings(action="ignore"), opened(path) as image:
         tags, size = Image.Image.getexif(image).get_ifd(ExifTags.IFD.Exif), sorted(image.size)
     names = ExifTags.Base.FocalLengthIn35mmFilm, ExifTags.Base.ExifImageWidth, ExifTags.Base.ExifImageHeight
     length, *taken = (value if isinstance(value := tags.get(name), int) and value > 0 else 0 for name in names)

@@ -15,7 +15,7 @@ NEIGHBOURS = 3  # a handle reaches as far as these
 STIFFNESS = 10  # of neighbouring handles against each other, over that of each against rest
 SHEAR = 0.2  # of an edge's squared strain, without which thin legs and wings crumple
 SLENDER = 0.035  # the half-thickness at which an edge has that cost
-THINNEST, THICKEST = 0.01, 0.06  # past which it has no more, and no less
+THINNEST, THICKEST = 0.01, 0.08  # past which it has no more, and no less
 
 
 class Warp:

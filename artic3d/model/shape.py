@@ -18,7 +18,7 @@ from artic3d.model.skeleton import Skeleton, twin
 from artic3d.runtime.devices import constant
 
 WIDTH_OVER_HEIGHT = 0.85  # of a part whose `width` is 0
-USUAL_WIDTH = -0.12  # until photos from the front say otherwise
+USUAL_WIDTH = -0.12  # of a part that is not flat, until photos from the front say otherwise
 DETACHED = 1e-3  # in its radius: a bone that starts further than this from its parent has a socket that can move
 
 
@@ -49,6 +49,7 @@ class Shape(nn.Module):
     freedom: Tensor
     across: Tensor
     flats: Tensor
+    usual_width: Tensor
     swings: Tensor
     source: Tensor
     flip: Tensor
@@ -76,6 +77,7 @@ class Shape(nn.Module):
             "radii": radii,
             "sockets": sockets,
             "flats": [bone.flat for bone in half],
+            "usual_width": [0 if any(bone.flat) else USUAL_WIDTH for bone in half],
             "anchors": lineage @ (np.eye(count)[parents] * share[:, None]),
             "lineage": lineage,
             "freedom": [(bone.side, 1, 1) for bone in half],
@@ -97,7 +99,7 @@ class Shape(nn.Module):
         self.socket = nn.Parameter(torch.zeros(count, 3))
         self.length = nn.Parameter(torch.zeros(count))
         self.girth = nn.Parameter(torch.zeros(count, 2))  # at the start, at the end
-        self.width = nn.Parameter(torch.full((count,), USUAL_WIDTH))  # sideways, on top of the girth
+        self.width = nn.Parameter(self.usual_width.clone())  # sideways, on top of the girth
         self.own_length = nn.Parameter(torch.zeros(photos, count))
         self.own_girth = nn.Parameter(torch.zeros(photos, count, 2))
         self.mlps = PartMLPs(count, photos, generator)

@@ -82,7 +82,8 @@ def test_symmetry_brings_twin_legs_together_where_they_are(fit, targets):
 
 @pytest.mark.parametrize("parameter", ["turn", "socket", "length", "girth", "width"])
 def test_bones_brings_the_shared_shape_back_to_the_skeleton(parameter, true, fit, targets):
-    fit.model.shape.get_parameter(parameter).normal_(0, 0.1)
+    values = fit.model.shape.get_parameter(parameter)
+    values += torch.empty_like(values).normal_(0, 0.1)
     after = fitted(fit, targets, phase_of(["bones"], ["bones"]))
     assert gap(unposed(after), unposed(true)) < 0.1 * gap(unposed(fit), unposed(true))
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from artic3d.fitting.losses.term import State, loss
 from artic3d.geometry.mesh import adjacency, vertex_normals
 from artic3d.geometry.sphere import sphere
-from artic3d.model.shape import USUAL_WIDTH, Shape
+from artic3d.model.shape import Shape
 from artic3d.model.skeleton import NAPE
 from artic3d.runtime.devices import constant
 
@@ -49,7 +49,7 @@ def bones_loss(state: State) -> Tensor:
     legs = constant([bone.role == "leg" for bone in shape.skeleton.half], shape.length)
     turns = turns + LEG_DRIFT_COST * legs * (shape.turn[:, 0].square() + shape.socket[:, 0].square())
     turns = turns + NAPE_COST * _swelling(shape).square()
-    widths = WIDTH_COST * (shape.width - USUAL_WIDTH).square()
+    widths = WIDTH_COST * (shape.width - shape.usual_width).square()
     return (sizes * (1 + APPENDAGE_SIZE_COST * _appendages(shape)) + turns + widths).sum()
 
 
