@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.interpolate import CubicSpline
 
 from artic3d.discovery.lift import NECK, TAIL, THINNEST_BONE, distance_to
 from artic3d.geometry.mesh import unit
@@ -78,13 +79,20 @@ def planned(plan: str, census: Census, seen: Observations) -> Skeleton:
     return Skeleton.from_half([bone for limb in bones.values() for bone in limb])
 
 
+LONGEST_NECK_BONE, MOST_NECK_BONES = 2.5, 6  # in the neck's radii
+
+
 def _bones(name: str, label: str, line: np.ndarray, earlier: dict[str, list[Bone]]) -> list[Bone]:
-    """From (J, 7) joints. A short neck or tail gets fewer bones."""
+    """From (J, 7) joints. A short neck or tail gets fewer bones, and a slender neck more, so that it can curve."""
     limb, flat = LIMBS[name], line[:, 4:].mean(0)
     if division := {"neck": NECK, "tail": TAIL}.get(name):
         thickest = max(max(bone.radii) for bone in earlier["spine"])
-        count = division.count(np.linalg.norm(np.diff(line[:, :3], axis=0), axis=1).sum(), thickest)
-        line = line[np.linspace(0, limb.bones, count + 1).round().astype(int)]
+        length = np.linalg.norm(np.diff(line[:, :3], axis=0), axis=1).sum()
+        count = min(int(length / line[:, 3].mean() / LONGEST_NECK_BONE), MOST_NECK_BONES) * (name == "neck")
+        if count > limb.bones:
+            line = CubicSpline(np.linspace(0, 1, len(line)), line, bc_type="natural")(np.linspace(0, 1, count + 1))
+        else:
+            line = line[np.linspace(0, limb.bones, division.count(length, thickest) + 1).round().astype(int)]
     line[:, 0], line[:, 3] = line[:, 0].clip(10 * LEAST_X) * limb.paired, line[:, 3].clip(THINNEST_BONE)
     if not limb.paired:  # it is its own mirror image
         flat = flat * ((1, 0, 0) if abs(flat[0]) > np.linalg.norm(flat[1:]) else (0, 1, 1))

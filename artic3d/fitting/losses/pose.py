@@ -4,6 +4,7 @@ from torch import Tensor
 
 from artic3d.fitting.cameras import lens_of
 from artic3d.fitting.losses.term import State, loss, robust
+from artic3d.model.body_plans import LIMBS
 from artic3d.runtime.devices import constant
 
 LENS_SPREAD = 0.5  # which costs 1
@@ -35,17 +36,19 @@ def facing_loss(state: State) -> Tensor:
 
 
 POSE_KNEE = 1.0  # in a joint's usual swing
-SPLAY_COST = 0.3
+SPLAY_COST, SWERVE = 0.3, 8  # a long neck's turn counts as this many of a leg's
 
 
 @loss("pose", ranks_views=True)
 def pose_loss(state: State) -> Tensor:
     """Heavy-tailed, so that the rest pose is the usual one, and not halfway between standing and lying.
 
-    Legs that twist or swing sideways pay in full: a silhouette would gladly cross them.
+    Legs that twist or swing sideways pay in full: a silhouette would gladly cross them. So does a neck of many
+    bones, which would sooner swerve towards the camera than curve.
     """
-    joints, tightness = state.poses.joints, state.doubt**0.5
-    splay = joints[..., 1:] * constant([bone.role == "leg" for bone in state.model.skeleton.bones], joints)[:, None]
+    joints, tightness, bones = state.poses.joints, state.doubt**0.5, state.model.skeleton.bones
+    stiffness = {"leg": 1, "neck": SWERVE * (sum(bone.role == "neck" for bone in bones) > LIMBS["neck"].bones)}
+    splay = joints[..., 1:] * constant([stiffness.get(bone.role, 0) for bone in bones], joints)[:, None]
     return tightness * (robust(joints.square(), POSE_KNEE).sum((1, 2)) + SPLAY_COST * splay.square().sum((1, 2)))
 
 
