@@ -3,15 +3,12 @@
 from dataclasses import dataclass, replace
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.data.photos import Photo
 from artic3d.fitting.matching import Matches, sightings
-from artic3d.geometry.sampling import sample_crop
 from artic3d.model.animal import Model
 from artic3d.model.pose import Poses
-from artic3d.perception.describe import inside_cells
 from artic3d.perception.observations import Observations
 from artic3d.runtime.progress import listed, log
 
@@ -23,7 +20,7 @@ HIDDEN_COST, VISIBILITY_SIZE = 0.25, 96  # against a vertex that is far away; an
 @dataclass(frozen=True)
 class Keypoints:
     points: Tensor  # (N, 2, J) in the crop
-    given: Tensor  # (N, J) 1 or 0; in between for a guess
+    given: Tensor  # (N, J) 1 or 0
     places: Tensor | None = None  # (J, 3) on the animal at rest, once a fit has shown them
 
     def __getitem__(self, rows: list[int]) -> Keypoints:
@@ -47,7 +44,7 @@ class Keypoints:
             return None
         points = torch.tensor([[row.get(name, (0.0, 0.0)) for name in names] for row in rows])
         given = torch.tensor([[float(name in row) for name in names] for row in rows])
-        return Keypoints(*_with_guesses(points, given, seen))
+        return Keypoints(points.mT, given)
 
     @torch.no_grad()
     def placed(self, model: Model, poses: Poses) -> Keypoints:
@@ -67,22 +64,3 @@ class Keypoints:
             return None
         nearest = torch.cdist(self.places, model.surface.vertices(model.shape())[0].T).argmin(1)
         return Matches(nearest.expand(len(photos), -1), self.points[photos], self.given[photos] / len(nearest))
-
-
-FEWEST_TRIALS, RELIABLE = 5, 0.75  # labelled photos in which a name is sought, and the share in which it must be found
-FAINTEST = 0.15  # the quantile of those finds' likeness, below which the point is taken to be hidden
-GUESS = 0.7  # against a given point
-
-
-def _with_guesses(points: Tensor, given: Tensor, seen: Observations) -> tuple[Tensor, Tensor]:
-    """(N, J, 2) points are also sought in the unlabelled photos, if the labelled ones can find each other's."""
-    features, grid = seen.features.float(), seen.features.shape[1]
-    own = sample_crop(features.permute(0, 3, 1, 2), points).mT * given[..., None]
-    likeness = F.normalize(own.sum(0) - own, dim=2) @ features.flatten(1, 2).mT
-    likeness, cells = likeness.masked_fill(~inside_cells(seen.masks, grid).flatten(1)[:, None], -1).max(2)
-    guesses = (torch.stack([cells % grid, cells // grid], 2) + 0.5) * 2 / grid - 1
-    found = given.bool() & ((guesses - points).norm(dim=2) < NEAR)
-    rates = found.sum(0) / given.sum(0)
-    clear = likeness >= likeness.where(found, torch.nan).nanquantile(FAINTEST, 0)
-    guessed = ~given.any(1, keepdim=True) & clear & (rates >= RELIABLE) & (given.sum(0) >= FEWEST_TRIALS)
-    return guesses.where(guessed[..., None], points).mT, given + guessed * GUESS * rates

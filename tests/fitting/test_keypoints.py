@@ -73,16 +73,3 @@ def test_those_on_another_animal_are_named_and_left_out(scene, caplog):
     with caplog.at_level(logging.WARNING, "artic3d"):
         keypoints = Keypoints.of([elsewhere, *photos[1:]], seen_of(true))
     assert keypoints.given.sum(1).tolist() == [0, 4, 4, 4, 4] and "0.jpg are not on the animal" in caplog.text
-
-
-def test_a_point_that_features_tell_is_found_in_unlabelled_photos_and_one_that_they_confuse_is_not():
-    fit = standing((1.3, -1.7, 1.0, -1.2, 1.6, -1.4, 1.2, -1.0))
-    pixels, random = fit.finished().pixels(SIZE)[..., :2], torch.Generator().manual_seed(0)
-    nose = int(fit.model.surface.vertices(fit.model.shape())[0, 2].argmax())
-    anywhere = pixels[range(8), torch.randint(pixels.shape[1], (8,), generator=random)]
-    rows = [(("a", *a.tolist()), ("b", *b.tolist())) for a, b in zip(pixels[:, nose], anywhere)]
-    photos = [Photo(f"{n:02d}", Path(), f"{n}.jpg", keypoints=row * (n < 6)) for n, row in enumerate(rows)]
-    keypoints = Keypoints.of(photos, seen_of(fit))
-    guessed = keypoints.given[6:, 0]
-    assert (keypoints.given[:6] == 1).all() and not keypoints.given[6:, 1].any() and 0 < guessed.max() < 1
-    assert ((keypoints.points[6:, :, 0] + 1) * SIZE / 2 - pixels[6:, nose])[guessed > 0].norm(dim=1).max() < 6
