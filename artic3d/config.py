@@ -15,6 +15,7 @@ from artic3d.runtime.hub import stamp
 from artic3d.runtime.yaml_files import lowered, read_yaml
 
 PARAMETERS = ("camera", "joints", "proportions", "bones", "parts", "skin", "space", "detail", "warp")
+FEWEST_TRIANGLES = 3000  # with which parts can be fused
 
 
 def within(low: float, high: float = math.inf, **options: Any) -> Any:
@@ -55,7 +56,7 @@ class SkeletonSettings:
 class SurfaceSettings:
     subdivisions: int = within(1, 4)
     fuse: bool
-    triangles: int = within(3000, 60000)
+    triangles: int = within(FEWEST_TRIANGLES, 60000)
 
 
 @dataclass(kw_only=True)
@@ -96,6 +97,12 @@ class FitSettings:
         """The schedule as the loop takes it: each phase with the weight of every loss."""
         rows = vars(self.schedule).items()
         return Schedule(**{name: replace(phase, weights=self.weights | phase.weights) for name, phase in rows})
+
+
+@dataclass(kw_only=True)
+class DetailSettings:
+    rounds: int = within(0)
+    share: float = within(0, 0.6)
 
 
 @dataclass(kw_only=True)
@@ -180,6 +187,7 @@ class Settings:
     skeleton: SkeletonSettings
     surface: SurfaceSettings
     fit: FitSettings
+    detail: DetailSettings
     texture: TextureSettings
     video: VideoSettings
     guidance: GuidanceSettings
@@ -187,6 +195,12 @@ class Settings:
     @property
     def perception(self) -> PerceptionSettings:
         return PerceptionSettings(self.seed, self.features, self.masks, stamp(self.features.model), self.device)
+
+    @property
+    def first_skin(self) -> SurfaceSettings:
+        """The surface as it is fused, before the detail stage adds its share of the triangles."""
+        share = self.detail.share if self.detail.rounds else 0
+        return replace(self.surface, triangles=max(round((1 - share) * self.surface.triangles), FEWEST_TRIANGLES))
 
 
 def presets() -> dict[str, Path]:

@@ -68,7 +68,7 @@ stage = Stage(
     animal.rig, MOTIONS["rest_to_pose"](Performer.of(animal.rig, animal.rotations, run.animals)), settings.video
 )
 frames, guidance = len(stage), settings.guidance
-view = OwnView(animal, run.observations, 0, run.photo(0))
+view = OwnView(animal, run.observations, 0, run.photo(0), run.texture(0).colours)
 rest = seconds(lambda: refine_animal(animal, texture, view, refining, "", guidance.novel_view, 0))
 other = seconds(
     lambda: fine_tune(

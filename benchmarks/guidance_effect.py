@@ -47,7 +47,7 @@ from artic3d.runtime.files import encode, write
 from artic3d.synthetic.creature import build
 from artic3d.synthetic.ensemble import shots
 from artic3d.texture.paint import Painter
-from artic3d.texture.views import views_of
+from artic3d.texture.views import view_of
 
 PHOTOS, REFINED, CUT, SIZE = 8, 3, 0.22, 448
 # The texture is twice as fine as the prior's images and a little more, as it is with Stable Diffusion.
@@ -152,7 +152,8 @@ def refinement(name, work, prior, settings, methods):
         }
 
     for n, (animal, shot) in enumerate(list(zip(run.animals, truths))[:REFINED]):
-        texture, view = run.texture(n), OwnView(animal, run.observations, n, run.photo(n))
+        texture = run.texture(n)
+        view = OwnView(animal, run.observations, n, run.photo(n), texture.colours)
         plain = measure(animal, texture.colours, shot)
         before = examiner(n, view, animal.rig.vertices, texture.colours)
         yield "input", plain
@@ -178,8 +179,8 @@ def animation(name, work, prior, settings, methods):
         parts, vertices=parts.posed(shot.rotations[None])[0] + shot.vertices[0] - rig.posed(shot.rotations[None])[0, 0]
     )
     animal = Animal("", posed, rig.at_rest()[0], shot.camera, Crop(0, 0, SIZE, SIZE, SIZE), 1)
-    views = views_of(animal, as_bytes(shot.image), shot.mask)
-    texture = Painter([animal], [views], 512).paint(animal, views).colours
+    views = view_of(animal, as_bytes(shot.image), shot.mask)
+    texture = Painter(animal.rig, [animal], [views], 512).paint(animal, views).colours
     clip, view = (
         MOTIONS["walk"](Performer(rig, rig.at_rest()[0], rig.at_rest())),
         VideoSettings(size=prior.size, azimuth=-55, elevation=12),

@@ -16,7 +16,7 @@ from artic3d.synthetic.creature import Breed, build
 from artic3d.synthetic.ensemble import shots
 from artic3d.texture.atlas import Atlas
 from artic3d.texture.paint import Painter
-from artic3d.texture.views import views_of
+from artic3d.texture.views import view_of
 
 
 def projected(animal, photo, atlas):
@@ -38,7 +38,9 @@ for shape, animals in (
     ("true", [with_true_shape(a, rig, s) for a, s in zip(run.animals, truths)]),
 ):
     atlas = Atlas(animals[0].rig.surface, 1024)
-    painter = Painter(animals, [views_of(*row) for row in zip(animals, photos, run.observations.masks)], 1024)
+    painter = Painter(
+        animals[0].rig, animals, [view_of(*row) for row in zip(animals, photos, run.observations.masks)], 1024
+    )
     methods = {
         "plain projection": [projected(animal, photo, atlas) for animal, photo in zip(animals, photos)],
         "ours": [painter.paint(animal, painter.views[animal.id]).colours for animal in animals],

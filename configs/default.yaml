@@ -24,7 +24,7 @@ skeleton:
 surface:
   subdivisions: 2               # of each part's sphere: 42, 162, 642 or 2,562 vertices
   fuse: true                    # into one skin; false keeps the parts rigid
-  triangles: 9000               # of the skin, about
+  triangles: 15000              # of the skin, about
 
 fit:
   azimuths: 8                   # viewpoints tried for each photo
@@ -63,6 +63,10 @@ fit:
     skin: {steps: 96, free: [camera, joints, proportions, bones, skin], rate: [0.02, 0.005], size: 152, learn_features: true, weights: {silhouette: 1, zoom: 1, semantic: 90, facing: 0.02}}
     own: {steps: 72, free: [camera, joints, proportions, detail, warp], rate: [0.025, 0.003], size: 200, locality: 0.7, learn_features: true, weights: {silhouette: 2, zoom: 2, semantic: 70, facing: 0.02, laplacian: 5, warp: 4.5, ground: 1}}
     newcomer: {steps: 48, free: [camera, joints, space], rate: [0.04, 0.015], size: 96}
+
+detail:                         # a closer look at heads and feet, which needs a fused skin
+  rounds: 4                     # of turning the heads, and again of sculpting; 0 leaves the stage out
+  share: 0.4                    # of the skin's triangles, which it adds there
 
 texture:
   size: 1024

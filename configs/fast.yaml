@@ -1,4 +1,4 @@
-# A first look: coarser features, fewer rounds and a lighter mesh.
+# A first look: coarser features, fewer rounds, a lighter mesh and no detail stage.
 features: {search_patches: 240, grid: 28}
 masks: {size: 224}
 skeleton: {candidates: 2, jury: 10}
@@ -11,4 +11,5 @@ fit:
     shared: {steps: 50, size: 80}
     skin: {steps: 36, size: 112}
     own: {steps: 30, size: 112}
+detail: {rounds: 0}
 texture: {size: 512}

@@ -18,6 +18,7 @@ ODD_NAME = '<img src=x onerror=alert(1)> "it\'s" #1 é'
 BRIEF = [
     *(f"fit.schedule.{phase}.steps=3" for phase in ("glance", "search", "audition", "trial", "shared", "skin", "own")),
     "fit.rounds=1",
+    "detail.rounds=0",
     "skeleton.candidates=1",
     "features.search_patches=100",
     "features.grid=16",

@@ -7,7 +7,8 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from artic3d.geometry.mesh import vertex_normals
+from artic3d.exporting.tangents import in_tangent_space, tangents
+from artic3d.geometry.mesh import face_normals, unit, vertex_normals
 from artic3d.model.rig import Rig
 from artic3d.model.surface import INFLUENCES, Surface
 from artic3d.runtime.errors import Artic3dError
@@ -43,14 +44,14 @@ class Reduction:
         table = self.source.spread(old.weight_table.T, self.anchors)
         bones, weights = (torch.tensor(array) for array in strongest(table.numpy(), INFLUENCES))
         nearest = self.source.corners[self.anchors, self.source.weights[self.anchors].argmax(1)]
-        uvs = torch.tensor(unwrap(vertices.numpy(), faces.numpy()))
+        uvs = torch.tensor(unwrap(vertices.numpy(), faces.numpy(), table[:, species.skeleton.face].sum(1).numpy()))
         taps, tap_weights, lift = old.taps[nearest], old.tap_weights[nearest], old.lift[nearest]
         self.surface = Surface(faces, uvs, bones, weights, taps, tap_weights, lift, mirror, old.bone_count)
         self.lift = vertices - self.source.spread(species.vertices, self.anchors)
 
-        target = Atlas(self.surface, texture_size)
-        found = tree.query(target.spread(keys(vertices, faces)).numpy(), eps=LOOKUP_SLACK, workers=-1)[1]
-        self.texel = self.source.pixels[torch.tensor(found)][target.nearest]
+        self.target = Atlas(self.surface, texture_size)
+        found = tree.query(self.target.spread(keys(vertices, faces)).numpy(), eps=LOOKUP_SLACK, workers=-1)[1]
+        self.found = torch.tensor(found)
 
     def rig(self, rig: Rig) -> Rig:
         return replace(rig, surface=self.surface, vertices=self.source.spread(rig.vertices, self.anchors) + self.lift)
@@ -59,7 +60,14 @@ class Reduction:
         return self.source.spread(morphs.transpose(0, 1).flatten(1), self.anchors).unflatten(1, (-1, 3)).transpose(0, 1)
 
     def texture(self, colours: Tensor) -> Tensor:
-        return colours.flatten(0, 1)[self.texel]
+        return self.target.image(colours.flatten(0, 1)[self.source.pixels[self.found]])
+
+    def normal_map(self, rig: Rig) -> Tensor:
+        """(S, S, 3) from 0 to 1, with which the coarse skin is lit as this full one would be."""
+        coarse, target = self.rig(rig), self.target
+        wanted = self.source.spread(vertex_normals(rig.vertices, rig.surface.faces), self.found)
+        normals = target.spread(vertex_normals(coarse.vertices, self.surface.faces))
+        return target.image(in_tangent_space(wanted, normals, target.spread_split(tangents(coarse))))
 
 
 LEAST_X = 1e-4  # of a vertex off the rim, which the remesher knows by its x of 0
@@ -93,5 +101,21 @@ def _coarsen(rig: Rig, triangles: int) -> tuple[np.ndarray, np.ndarray, np.ndarr
             break
         aim *= (AIM * triangles / count) ** AIM_DAMPING
     if within := [entry for entry in tries if entry[0] <= triangles]:
-        return mirrored(*min(within, key=lambda entry: entry[1] / entry[0])[2])
+        return mirrored(*_straddling(*min(within, key=lambda entry: entry[1] / entry[0])[2], dense))
     raise Artic3dError(f"this animal's limbs need at least {min(count for count, *_ in tries)} triangles")
+
+
+STRADDLE_STEPS, STRADDLE_RATE = 2, 0.35
+
+
+def _straddling(vertices: np.ndarray, faces: np.ndarray, dense: KDTree) -> tuple[np.ndarray, np.ndarray]:
+    """A face whose corners lie on the old surface cuts under every bulge. They give way, most for the worst face."""
+    rim = vertices[:, 0] == 0
+    for _ in range(STRADDLE_STEPS):
+        middles, normals = vertices[faces].mean(1), unit(face_normals(vertices, faces))
+        heights = ((dense.data[dense.query(middles)[1]] - middles) * normals).sum(1, keepdims=True)
+        sums = np.zeros((len(vertices), 4))
+        np.add.at(sums, faces, (np.column_stack([heights * normals, np.ones(len(faces))]) * heights**2)[:, None])
+        vertices = vertices + STRADDLE_RATE * sums[:, :3] / sums[:, 3:].clip(1e-12)
+        vertices[:, 0] = np.where(rim, 0, vertices[:, 0].clip(LEAST_X))
+    return vertices, faces

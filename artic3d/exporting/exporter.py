@@ -10,8 +10,10 @@ import torch
 
 from artic3d.data.photos import file_stem
 from artic3d.exporting.formats import animal_glb, npz_files, obj_files, species_glb
-from artic3d.model.rig import Animal
+from artic3d.exporting.gltf import Maps
+from artic3d.model.rig import Animal, Rig
 from artic3d.model.space import principal_directions
+from artic3d.render.shading import as_bytes
 from artic3d.runtime.files import check_ours, encode, write_export
 from artic3d.runtime.workers import shared_map
 from artic3d.store.run import Run
@@ -40,12 +42,16 @@ class Exporter:
     def jpeg(self, n: int) -> bytes:
         return encode(self.reduction.texture(self.run.texture(n).colours)) if self.reduction else self.run.jpeg(n)
 
+    def maps(self, n: int, rig: Rig) -> Maps:
+        """The n-th animal's coat; and for a coarser skin, the normals of this full one."""
+        return Maps(self.jpeg(n), encode(as_bytes(self.reduction.normal_map(rig))) if self.reduction else None)
+
     def glb(self, n: int) -> bytes:
         stored = None if self.reduction else self.run.stored_glb(n)
         return stored or self.built_glb(n)
 
     def built_glb(self, n: int) -> bytes:
-        return animal_glb(self.animal(n), self.jpeg(n), self.run.animals)
+        return animal_glb(self.animal(n), self.maps(n, self.run.animals[n].rig), self.run.animals)
 
     def species_glb(self) -> bytes:
         rig, animals = self.run.species, self.run.animals
@@ -53,7 +59,7 @@ class Exporter:
         morphs = principal_directions(shapes, shapes)
         if self.reduction:
             rig, morphs = self.reduction.rig(rig), self.reduction.morphs(morphs)
-        return species_glb(self.run.title, rig, self.jpeg(self.run.showpiece), animals, morphs)
+        return species_glb(self.run.title, rig, self.maps(self.run.showpiece, self.run.species), animals, morphs)
 
     def files(self, format: str, n: int) -> dict[str, bytes]:
         return FORMATS[format](self, n)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from artic3d.animation.motions import MOTIONS, Performer
 from artic3d.data.photos import shortened
-from artic3d.exporting.gltf import glb, ground_offset
+from artic3d.exporting.gltf import Maps, glb, ground_offset
 from artic3d.geometry.mesh import vertex_normals
 from artic3d.model.rig import Animal, Rig
 from artic3d.runtime.files import SIGNATURE
@@ -31,17 +31,17 @@ def camera_record(animal: Animal, offset: Tensor) -> dict[str, Any]:
     }
 
 
-def animal_glb(animal: Animal, jpeg: bytes, ensemble: list[Animal]) -> bytes:
+def animal_glb(animal: Animal, maps: Maps, ensemble: list[Animal]) -> bytes:
     actor = Performer.of(animal.rig, animal.rotations, ensemble)
     clips = {name: motion(actor) for name, motion in MOTIONS.items()}
     camera = camera_record(animal, ground_offset(animal.rig) + clips["photo"].shifts[0])
-    return glb(animal.id, animal.rig, jpeg, clips, {"camera": camera})
+    return glb(animal.id, animal.rig, maps, clips, {"camera": camera})
 
 
-def species_glb(name: str, rig: Rig, jpeg: bytes, ensemble: list[Animal], morphs: Tensor | None) -> bytes:
+def species_glb(name: str, rig: Rig, maps: Maps, ensemble: list[Animal], morphs: Tensor | None) -> bytes:
     actor = Performer.of(rig, rig.at_rest()[0], ensemble)
     clips = {title: MOTIONS[title](actor) for title in ("walk", "walk_forward", "tour", "turntable")}
-    return glb(name, rig, jpeg, clips, {}, morphs)
+    return glb(name, rig, maps, clips, {}, morphs)
 
 
 def npz_files(animal: Animal) -> dict[str, bytes]:

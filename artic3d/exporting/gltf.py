@@ -1,6 +1,6 @@
 """Skinned, textured, animated glTF 2.0 in one binary file."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pygltflib as gltf
@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.animation.clip import Clip
+from artic3d.exporting.tangents import tangents
 from artic3d.geometry.mesh import vertex_normals
 from artic3d.geometry.rotations import as_quaternions
 from artic3d.model.axes import across_of, bone_axes
@@ -24,6 +25,13 @@ COMPONENTS = {
 TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
 ROOT = 1  # the node of the joint on the ground; the mesh comes before it, and the bones after
 ROUGHNESS = 0.9  # of the coat
+
+
+class Maps(NamedTuple):
+    """JPEGs."""
+
+    colours: bytes
+    normals: bytes | None = None
 
 
 class _Document:
@@ -51,13 +59,17 @@ def ground_offset(rig: Rig) -> Tensor:
 
 
 def glb(
-    name: str, rig: Rig, jpeg: bytes, clips: dict[str, Clip], extras: dict[str, Any], morphs: Tensor | None = None
+    name: str, rig: Rig, maps: Maps, clips: dict[str, Clip], extras: dict[str, Any], morphs: Tensor | None = None
 ) -> bytes:
     """`morphs` are (M, V, 3) offsets of the rest shape."""
     document = _Document()
     tree = document.tree
-    tree.meshes = [_mesh(document, name, rig, morphs)]
-    tree.images = [gltf.Image(name=name, bufferView=document.view(jpeg), mimeType="image/jpeg")]
+    tree.meshes = [_mesh(document, name, rig, morphs, bool(maps.normals))]
+    tree.images = [
+        gltf.Image(name=title, bufferView=document.view(jpeg), mimeType="image/jpeg")
+        for title, jpeg in zip((name, f"{name} normals"), maps)
+        if jpeg
+    ]
     tree.samplers = [
         gltf.Sampler(
             magFilter=gltf.LINEAR,
@@ -66,10 +78,11 @@ def glb(
             wrapT=gltf.CLAMP_TO_EDGE,
         )
     ]
-    tree.textures = [gltf.Texture(source=0, sampler=0)]
+    tree.textures = [gltf.Texture(source=n, sampler=0) for n in range(len(tree.images))]
     coat = gltf.TextureInfo(index=0)
     matte = gltf.PbrMetallicRoughness(baseColorTexture=coat, metallicFactor=0.0, roughnessFactor=ROUGHNESS)
-    tree.materials = [gltf.Material(name="coat", pbrMetallicRoughness=matte, alphaCutoff=None)]
+    relief = gltf.NormalMaterialTexture(index=1) if maps.normals else None
+    tree.materials = [gltf.Material(name="coat", pbrMetallicRoughness=matte, normalTexture=relief, alphaCutoff=None)]
 
     # Each joint's y axis runs along its bone, as Blender draws bones.
     parents = torch.tensor(rig.skeleton.parents) + 1
@@ -116,7 +129,7 @@ def _animation(document: _Document, title: str, clip: Clip, tracks: list[tuple[i
     return animation
 
 
-def _mesh(document: _Document, name: str, rig: Rig, morphs: Tensor | None) -> gltf.Mesh:
+def _mesh(document: _Document, name: str, rig: Rig, morphs: Tensor | None, with_tangents: bool) -> gltf.Mesh:
     """glTF has one UV a vertex, so vertices are split along the atlas's seams."""
     surface = rig.surface
     source, uvs, corners = surface.split
@@ -128,6 +141,7 @@ def _mesh(document: _Document, name: str, rig: Rig, morphs: Tensor | None) -> gl
     attributes = gltf.Attributes(
         POSITION=column(rig.vertices + ground_offset(rig), bounded=True),
         NORMAL=column(normals),
+        TANGENT=document.accessor(tangents(rig), target=gltf.ARRAY_BUFFER) if with_tangents else None,
         TEXCOORD_0=document.accessor(uvs, target=gltf.ARRAY_BUFFER),
         JOINTS_0=column(torch.where(surface.weights > 0, surface.bones + 1, 0), "uint8"),
         WEIGHTS_0=column(surface.weights),

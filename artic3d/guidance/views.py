@@ -4,6 +4,7 @@ import math
 
 import torch
 import torch.nn.functional as F
+from scipy import ndimage
 from torch import Tensor
 
 from artic3d.fitting.losses.image import silhouette, weighted
@@ -17,6 +18,7 @@ from artic3d.render.shading import resized, shrink, textured
 SAMPLES, OWN_SIZE = 2, 192  # across a pixel; pixels across the photo's crop
 FILL = 0.85  # of a novel view
 OPAQUE = 0.99
+LIGHT_BLUR = 4  # pixels
 FACING = 0.7  # the cosine within which a head points at the camera, or away
 
 
@@ -41,12 +43,19 @@ def view_name(rig: Rig, rotations: Tensor, camera: Camera) -> str:
 
 
 class OwnView:
-    def __init__(self, animal: Animal, seen: Observations, n: int, crop: Tensor) -> None:
-        """`crop` is the sharp crop of the animal's photo, which is row `n` of the observations."""
+    def __init__(self, animal: Animal, seen: Observations, n: int, crop: Tensor, colours: Tensor) -> None:
+        """`crop` is the sharp crop of the animal's photo, which is row `n` of the observations.
+
+        The 8-bit `colours` were painted without the photo's broad light, which guidance must not put back.
+        """
         self.camera, self.photo = animal.camera.into(animal.crop, OWN_SIZE), resized(crop / 255, OWN_SIZE)
         layers = resized(torch.stack([seen.masks[n], seen.known[n]], 2), SAMPLES * OWN_SIZE).permute(2, 0, 1)
         self.wanted = weighted(layers[None])
         self.inside = (F.avg_pool2d(layers[:1], SAMPLES)[0, ..., None] > OPAQUE).float()
+        image = render(animal.rig.surface, animal.posed(), colours / 255, self.camera, OWN_SIZE)[0]
+        greys = torch.stack([image[..., :3], self.photo]).mean(3) * self.inside[..., 0] * (image[..., 3] > OPAQUE)
+        painted, lit = ndimage.gaussian_filter(greys.numpy(), (0, LIGHT_BLUR, LIGHT_BLUR)) + 1e-4
+        self.photo = self.photo * torch.tensor(painted / lit)[..., None]
 
     def errors(self, surface: Surface, posed: Tensor, colours: Tensor) -> tuple[Tensor, Tensor]:
         """The silhouette's loss, and the mean squared error of the colours."""

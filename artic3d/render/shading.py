@@ -34,10 +34,10 @@ def over(rgba: Tensor, background: Tensor | float) -> Tensor:
     return rgba[..., :3] + (1 - rgba[..., 3:]) * background
 
 
-def sample(image: Tensor, places: Tensor) -> Tensor:
+def sample(image: Tensor, places: Tensor, mode: str = "bilinear") -> Tensor:
     """(P, C) from an (H, W, C) image at (P, 2) places from 0 to 1, with the origin at its top left."""
     grid = (2 * places - 1)[None, None]
-    return F.grid_sample(image.permute(2, 0, 1)[None], grid, padding_mode="border", align_corners=False)[0, :, 0].T
+    return F.grid_sample(image.permute(2, 0, 1)[None], grid, mode, "border", align_corners=False)[0, :, 0].T
 
 
 def uv_image(raster: Raster, uvs: Tensor) -> Tensor:

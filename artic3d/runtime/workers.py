@@ -42,13 +42,13 @@ def _map[T, R](step: Callable[[T], R], items: Sequence[T], description: str, thr
     return threaded_map(step, items, description) if threads else map(step, track(items, description))
 
 
-def threaded_map[T, R](step: Callable[[T], R], items: Sequence[T], description: str) -> Iterator[R]:
+def threaded_map[T, R](step: Callable[[T], R], items: Sequence[T], description: str, cores: int = 0) -> Iterator[R]:
     """A thread an item keeps the cores busier than splitting each small operation, and rounds alike on any number."""
     import torch
 
     from artic3d.runtime.devices import one_thread
 
-    count = min(torch.get_num_threads(), MOST_THREADS)
+    count = min(cores or torch.get_num_threads(), MOST_THREADS)
     pool = ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(1,))
     with one_thread():  # the pool has the cores, so whatever takes its results must not wait for them
         try:

@@ -69,7 +69,8 @@ def fuse(shape: Shape, triangles: int) -> Surface:
     kept = np.array([KEPT * (bone.role != "fin") for bone in skeleton.bones])  # a fin is small, and would be a rod
     followed = rest_points + kept[:, None, None] * (true_points - rest_points)
     lift = at_rest - np.einsum("vk,vki->vi", tap_weights, followed.reshape(-1, 3)[taps])
-    arrays = (faces, unwrap(at_rest, faces), bones, weights, taps, tap_weights, lift, mirror)
+    uvs = unwrap(at_rest, faces, (np.isin(bones, skeleton.face) * weights).sum(1))
+    arrays = (faces, uvs, bones, weights, taps, tap_weights, lift, mirror)
     return Surface(*(torch.tensor(a.astype(np.float32) if a.dtype.kind == "f" else a) for a in arrays), len(skeleton))  # type: ignore[call-arg, arg-type]
 
 
@@ -137,10 +138,14 @@ def _without_lumps(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 ATLAS_SIDE, CHART_PADDING = 512, 2  # in texels
+FACE_SCALE = 1.8  # how much finer the face's texels are
 
 
-def unwrap(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """(F, 3, 2) coordinates in one atlas."""
+def unwrap(vertices: np.ndarray, faces: np.ndarray, face: np.ndarray) -> np.ndarray:
+    """(F, 3, 2) coordinates in one atlas. `face` is each vertex's share in the animal's face."""
+    faces = faces + len(vertices) * (face[faces].mean(1, keepdims=True) > 0.5)  # onto a larger copy of the mesh
+    used, faces = np.unique(faces, return_inverse=True)
+    vertices = np.concatenate([vertices, FACE_SCALE * vertices])[used]
     atlas, packing = xatlas.Atlas(), xatlas.PackOptions()
     packing.resolution, packing.padding = ATLAS_SIDE, CHART_PADDING
     atlas.add_mesh(vertices.astype(np.float32), faces.astype(np.uint32))

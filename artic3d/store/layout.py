@@ -8,7 +8,7 @@ MANIFEST = "run.json"
 SPARE = "stages/manifest.json"  # the manifest without its timings: its checksum, and a copy to restore it from
 SKELETON = "skeleton.json"
 OBSERVATIONS, OBSERVED = "observations.safetensors", "observations.json"
-ANIMALS, MODEL = "animals.safetensors", "model.safetensors"
+ANIMALS, MODEL, DETAIL = "animals.safetensors", "model.safetensors", "detail.safetensors"
 FIRST_FIT, SHARED_FIT, SKIN_FIT = (f"stages/{name}.safetensors" for name in ("2-skeleton", "3-shared", "4-skin"))
 MASKS_PICTURE, SKELETON_PICTURE, SHARED_PICTURE, SKIN_PICTURE, ANIMALS_PICTURE = (
     f"stages/{name}.jpg" for name in ("1-masks", "2-skeleton", "3-shared", "4-skin", "5-animals")
@@ -21,7 +21,7 @@ LOCK, DRAFT, DAMAGED = ".lock", ".unfinished", "damaged"
 PROGRESS, JOURNAL = "stages.json", "finishing.json"  # in the draft: what is done; and what is left to move
 
 FOLDERS = ("crops", "textures", "confidence", "refined", "losses", "stages", "glb", "report")
-TOP_FILES = (MANIFEST, SKELETON, OBSERVATIONS, OBSERVED, ANIMALS, MODEL, REPORT)
+TOP_FILES = (MANIFEST, SKELETON, OBSERVATIONS, OBSERVED, ANIMALS, MODEL, DETAIL, REPORT)
 
 
 def crop(id: str) -> str:

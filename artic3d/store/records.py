@@ -20,6 +20,7 @@ from artic3d.store import layout
 from artic3d.store.snapshot import Snapshot
 
 if TYPE_CHECKING:
+    from artic3d.detail.sculpt import Template
     from artic3d.fitting.fit import Fit
 
 type Tensors = dict[str, Tensor]
@@ -121,6 +122,19 @@ def read_fit(snapshot: Snapshot, name: str) -> Fit:
     model = Model(shape, Surface(**under("surface", state), bone_count=len(skeleton)))
     individual = name == layout.MODEL or bool(state["individual"])
     return Fit(model, poses, VertexFeatures(**under("features", state)), None, state.get("warps"), individual)
+
+
+def template_files(templates: list[Template]) -> dict[str, bytes]:
+    tensors = {f"{k}.{name}": values for k, row in enumerate(templates) for name, values in arrays_of(row).items()}
+    return {layout.DETAIL: tensor_bytes(tensors)} if templates else {}
+
+
+def read_templates(snapshot: Snapshot) -> list[Template]:
+    """One a region; or none, if the run had no detail stage."""
+    from artic3d.detail.sculpt import Template
+
+    tensors = read_tensors(snapshot, layout.DETAIL) if layout.DETAIL in snapshot.manifest.files else {}
+    return [Template(**under(str(k), tensors)) for k in range(len(tensors) // len(fields(Template)))]
 
 
 def animal_files(species: Rig, animals: list[Animal]) -> dict[str, bytes]:

@@ -128,8 +128,11 @@ class Run:
 
     @cached_property
     def showpiece(self) -> int:
-        """The animal whose coat dresses the species."""
-        return max(range(len(self.animals)), key=lambda n: _merit(self.animals[n]))
+        """The animal whose coat dresses the species: a good fit, in a colour near the middle of them all."""
+        seen = self.observations
+        colours = torch.stack([image[mask].float().mean(0).log1p() for image, mask in zip(seen.images, seen.masks)])
+        oddness = torch.cdist(colours, colours).nanmean(1).nan_to_num(torch.inf)
+        return int((torch.tensor([_merit(animal) for animal in self.animals]) - ODDNESS_COST * oddness).argmax())
 
     @cached_property
     def observations(self) -> Observations:
@@ -164,7 +167,7 @@ class Run:
 
 
 SIDE_ON, SHARP_SIDE = 0.92, 700  # the sine of the azimuth, and the crop's pixels, past which more is no better
-IOU_MERIT, SIZE_MERIT = 2, 0.3
+IOU_MERIT, SIZE_MERIT, ODDNESS_COST = 2, 0.3, 1.5
 
 
 def _merit(animal: Animal) -> float:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from artic3d.config import Settings
+from artic3d.detail.stage import DetailStage
 from artic3d.fitting.newcomers import newcomers_round, place_newcomers
 from artic3d.fitting.review import reviewed, usual_feet
 from artic3d.fitting.search import SearchSettings
@@ -35,7 +36,7 @@ def add_photos(folder: Path, paths: list[Path], settings: Settings) -> Run:
         if settings.masks.intruders:
             evidence = reviewed(evidence, fit, None if seen.readings else usual_feet(earlier.observations, model))
         fit = newcomers_round(fit, evidence.targets, search, phases.newcomer)
-        run = steps.fit_animals(draft, fit, evidence, photos, phases.own, earlier)
-        run = paint(draft, run.unrefined.animals, seen, photos, settings.texture, earlier)
+        run = steps.fit_animals(draft, fit, evidence, photos, phases.own, DetailStage.of(settings), earlier)
+        run = paint(draft, run.species, run.unrefined.animals, seen, photos, settings.texture, earlier)
         publish(draft, run, [photo.id for photo in photos])
         return draft.finish()

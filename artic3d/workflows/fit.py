@@ -6,6 +6,7 @@ from pathlib import Path
 
 from artic3d.config import Settings, as_stored
 from artic3d.data.photos import Photo
+from artic3d.detail.stage import DetailStage
 from artic3d.discovery.choose import NO_PROBE, DiscoverySettings
 from artic3d.fitting.review import reviewed
 from artic3d.fitting.stages import SharedSettings, legs_named
@@ -94,12 +95,13 @@ def _reconstruct(draft: Draft, seen: Observations, ensemble: Ensemble, settings:
     swaps = {n: legs_named(fit.model.skeleton, c.swap_legs) for n, c in corrections.items() if c.swap_legs}
     fit = steps.fit_shared(draft, fit, evidence, facings, swaps, SharedSettings.of(settings))
     evidence = replace(evidence, before=evidence, exchanged=tuple(swaps)) if swaps else evidence
-    fit = steps.fit_skin(draft, fit, evidence, settings.surface, phases.skin)
-    return steps.fit_animals(draft, fit, evidence, _seen_photos(ensemble, seen), phases.own)
+    fit = steps.fit_skin(draft, fit, evidence, settings.first_skin, phases.skin)
+    return steps.fit_animals(draft, fit, evidence, _seen_photos(ensemble, seen), phases.own, DetailStage.of(settings))
 
 
 def _dress(draft: Draft, seen: Observations, ensemble: Ensemble, settings: Settings) -> None:
-    run = paint(draft, Run(draft.snapshot()).animals, seen, _seen_photos(ensemble, seen), settings.texture)
+    run = Run(draft.snapshot())
+    run = paint(draft, run.species, run.animals, seen, _seen_photos(ensemble, seen), settings.texture)
     publish(draft, run, run.ids)
     draft.finish()
 

@@ -9,7 +9,7 @@ from artic3d.config import TextureSettings
 from artic3d.data.images import forget_photos, read_rgb
 from artic3d.data.photos import Photo
 from artic3d.geometry.crops import Crop
-from artic3d.model.rig import Animal
+from artic3d.model.rig import Animal, Rig
 from artic3d.perception.observations import Observations
 from artic3d.render.shading import as_bytes, resized
 from artic3d.runtime.files import encode
@@ -18,7 +18,7 @@ from artic3d.store import layout
 from artic3d.store.draft import Draft
 from artic3d.store.run import Run, decoded
 from artic3d.texture.paint import Painter
-from artic3d.texture.views import View, views_of
+from artic3d.texture.views import View, view_of
 from artic3d.workflows.step import step
 
 SMALLEST_CROP, CROP_QUALITY = 384, 95
@@ -30,6 +30,7 @@ type Source = tuple[Animal, bytes, Tensor]  # with its photo's sharp crop, and i
 @step("textures", Run)
 def paint(
     draft: Draft,
+    species: Rig,
     animals: list[Animal],
     seen: Observations,
     photos: list[Photo],
@@ -50,8 +51,8 @@ def paint(
         return animals[n], earlier.photo_jpeg(n) if earlier and n not in crops else crops[n], seen.masks[n].clone()
 
     donors = sorted(sorted(range(len(seen)), key=lambda n: -animals[n].worth)[:MOST_DONORS])
-    views = list(shared_map(_views, [source(n) for n in donors], "Coats"))
-    painting = partial(_texture, Painter([animals[n] for n in donors], views, settings.size))
+    views = list(shared_map(_view, [source(n) for n in donors], "Coats"))
+    painting = partial(_texture, Painter(species, [animals[n] for n in donors], views, settings.size))
     for (colours, confidence), n in zip(shared_map(painting, [source(n) for n in wanted], "Textures"), wanted):
         id = seen.ids[n]
         draft.put({layout.crop(id): crops[n], layout.colours(id): colours, layout.confidence(id): confidence})
@@ -68,12 +69,13 @@ def _sharp_crop(largest: int, row: tuple[Photo, Crop, tuple[Tensor, Tensor] | No
     return encode(image, quality=CROP_QUALITY)
 
 
-def _views(source: Source) -> tuple[View, View]:
+def _view(source: Source) -> View:
     animal, jpeg, mask = source
-    return views_of(animal, decoded(jpeg), mask)
+    return view_of(animal, decoded(jpeg), mask)
 
 
 def _texture(painter: Painter, source: Source) -> tuple[bytes, bytes]:
     animal = source[0]
-    texture = painter.paint(animal, painter.views.get(animal.id) or _views(source))
+    coat = painter.wardrobe.coats.get(animal.id)
+    texture = painter.paint(animal, coat.view if coat else _view(source))
     return encode(texture.colours), encode(texture.confidence, "PNG")

@@ -88,7 +88,7 @@ type Refined = tuple[Tensor, Tensor, Scores, Scores]  # vertices and colours; th
 
 def _refined(run: Run, prior: Prior, name: str, options: NovelViewSettings, examiner: Examiner, n: int) -> Refined:
     animal, texture = run.animals[n], run.texture(n)
-    view = OwnView(animal, run.observations, n, run.photo(n))
+    view = OwnView(animal, run.observations, n, run.photo(n), texture.colours)
     vertices, colours = refine_animal(animal, texture, view, prior, name, options, examiner.settings.seed)
     before, after = examiner(n, view, animal.rig.vertices, texture.colours), examiner(n, view, vertices, colours)
     return vertices, colours, before, after

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from artic3d.config import PerceptionSettings, Phase, SurfaceSettings
 from artic3d.data.photos import Photo
+from artic3d.detail.stage import DetailStage, detailed
 from artic3d.discovery.choose import DiscoverySettings, SkeletonHints, choose_skeleton
 from artic3d.fitting import bake, stages
 from artic3d.fitting.fit import Fit
@@ -87,12 +88,20 @@ def fit_skin(draft: Draft, fit: Fit, evidence: Evidence, surface: SurfaceSetting
 
 @step("animals", Run)
 def fit_animals(
-    draft: Draft, fit: Fit, evidence: Evidence, photos: list[Photo], phase: Phase, earlier: Run | None = None
+    draft: Draft,
+    fit: Fit,
+    evidence: Evidence,
+    photos: list[Photo],
+    phase: Phase,
+    detail: DetailStage,
+    earlier: Run | None = None,
 ) -> None:
     """Each photo's own animal. They are stored in the order of `photos`, after those of an `earlier` run."""
     before, order = earlier.manifest.photos if earlier else [], [evidence.seen.ids.index(photo.id) for photo in photos]
     phase = replace(phase, learn_features=phase.learn_features and not earlier)  # a finished model stays as it is
     fit, costs = optimise(fit.to(evidence.device), evidence.targets, phase)
+    learned = records.read_templates(earlier.snapshot) if earlier else None
+    fit, templates = detailed(fit, evidence, photos, detail, learned)
     usual = torch.tensor([record.cost for record in before]) if before else costs
     baked = bake.animals(fit, evidence.seen, costs, usual, evidence.spared)
     animals, fit = [baked[n] for n in order], fit.of_photos(order)
@@ -104,6 +113,5 @@ def fit_animals(
         draft.put(records.fit_files(joined(earlier.fit(), fit), layout.MODEL, f"added-{len(before) + 1}"))
         draft.put(records.animal_files(earlier.species, earlier.unrefined.animals + animals))
     else:
-        draft.put(
-            records.fit_files(fit, layout.MODEL, "animals") | records.animal_files(bake.species_rig(fit), animals)
-        )
+        draft.put(records.fit_files(fit, layout.MODEL, "animals") | records.template_files(templates))
+        draft.put(records.animal_files(bake.species_rig(fit), animals))

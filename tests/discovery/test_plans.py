@@ -42,7 +42,7 @@ KINDS = {
     "pawed": (MAMMAL, {"head", "spine_2", "front_leg_1.L", "hind_leg_4.R", "ear.L"}),
     "antlered": (MAMMAL | {"horn": 2}, {"horn_2.R", "tine.L"}),
     "trunked": (MAMMAL, {"trunk_3"}),
-    "wading": ({"leg": 2, "tail": 1}, {"leg_4.L", "neck_3"}),
+    "wading": ({"leg": 2, "tail": 1}, {"leg_4.L", "neck_5"}),
     "upright": ({"leg": 2, "tail": 1, "wing": 2}, {"wing_3.R"}),
     "soaring": ({"tail": 1, "wing": 2}, {"wing_1.L"}),
     "cruising": ({"fin": 7, "tail": 1}, {"dorsal_fin", "pectoral_fin.L", "upper_tail_fin"}),

@@ -79,6 +79,30 @@ def test_a_triangle_budget_keeps_the_shape_and_the_coat(run, light):
     )
 
 
+def test_a_normal_map_lights_a_coarse_skin_more_like_the_full_one(run, light):
+    full, glb = trimesh.load_mesh(run.folder / "glb" / "00.glb", process=False), Glb(light[0])
+    small = trimesh.load_mesh(light[0], process=False)
+    normals, tangents = (glb.attribute(name)[small.faces[:, 0]] for name in ("NORMAL", "TANGENT"))
+    up = np.cross(normals, tangents[:, :3]) * tangents[:, 3:]
+    places, uvs = (values[small.faces] for values in (small.vertices, small.visual.uv))
+    # trimesh turns v upwards.
+    steps = np.linalg.pinv(np.diff(uvs, axis=1)) @ np.diff(places, axis=1)
+    assert ((steps[:, 0] * tangents[:, :3]).sum(1) > 0).mean() > 0.95 < ((steps[:, 1] * up).sum(1) > 0).mean()
+
+    def between(values):
+        return np.einsum("k,fkc->fc", (0.7, 0.2, 0.1), values[small.faces])
+
+    normals, right = (trimesh.unitize(between(glb.attribute(name)[:, :3])) for name in ("NORMAL", "TANGENT"))
+    x, y, z = trimesh.visual.uv_to_color(between(small.visual.uv), small.visual.material.normalTexture).T[:3, :, None]
+    mapped = (x - 127.5) * right + (y - 127.5) * np.cross(normals, right) * tangents[:, 3:] + (z - 127.5) * normals
+    dense = full.subdivide().subdivide()
+    rings = Glb(run.folder / "glb" / "00.glb").attribute("NORMAL")
+    smooth = trimesh.Trimesh(rings, full.faces, process=False).subdivide().subdivide().vertices
+    true = trimesh.unitize(smooth[KDTree(dense.vertices).query(between(small.vertices))[1]])
+    with_map, without = (np.linalg.norm(ours - true, axis=1) for ours in (trimesh.unitize(mapped), normals))
+    assert np.median(with_map) < 0.7 * np.median(without)
+
+
 @pytest.mark.parametrize(
     "name", ["01.glb", "01.obj", "01.mtl", "01.texture.jpg", "01.camera.json", "01.npz", "a.mp4", "a.gif"]
 )

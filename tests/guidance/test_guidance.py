@@ -125,7 +125,7 @@ def test_views_are_named_by_where_the_head_points(giraffe):
 def test_guidance_paints_unseen_texels_and_moves_the_shape_but_spares_what_the_photo_shows(run):
     texture, prior = run.texture(0), Exact(torch.zeros(1, 64, 64, 3), ["giraffe"])
     options = replace(load_settings().guidance.novel_view, views=4, refreshes=1, steps=10)
-    animal, view = run.animals[0], OwnView(run.animals[0], run.observations, 0, run.photo(0))
+    animal, view = run.animals[0], OwnView(run.animals[0], run.observations, 0, run.photo(0), run.texture(0).colours)
     vertices, colours = refine_animal(animal, texture, view, prior, "giraffe", options, 0)
     darker = texture.colours[..., 0].float() - colours[..., 0]
     assert darker[texture.confidence < 110].mean() > 10 > 1 > darker[texture.confidence > 252].abs().mean()
@@ -134,9 +134,22 @@ def test_guidance_paints_unseen_texels_and_moves_the_shape_but_spares_what_the_p
     assert torch.allclose(moved[run.species.surface.mirror] * torch.tensor([-1, 1, 1]), moved, atol=1e-5)
 
 
+def test_guidance_is_not_asked_to_paint_the_photos_light_back(run):
+    animal, photo, colours = run.animals[0], run.photo(0), run.texture(0).colours
+    shaded = (photo * torch.linspace(0.4, 1, len(photo))[:, None]).byte()
+    plain, lit = (
+        OwnView(animal, run.observations, 0, image, colours).errors(animal.rig.surface, animal.posed(), colours / 255)[
+            1
+        ]
+        for image in (photo, shaded)
+    )
+    assert lit < 1.2 * plain
+
+
 def test_a_change_is_judged_from_the_sides_that_its_photo_does_not_show(run):
     n = run.showpiece
-    animal, texture, view = run.animals[n], run.texture(n), OwnView(run.animals[n], run.observations, n, run.photo(n))
+    animal, texture = run.animals[n], run.texture(n)
+    view = OwnView(animal, run.observations, n, run.photo(n), texture.colours)
     examiner, vertices = Examiner(run.animals, run.observations, load_settings("fast").perception), animal.rig.vertices
     blue_elsewhere = torch.where(texture.confidence[..., None] < 200, torch.tensor([0, 0, 255]).byte(), texture.colours)
     whole, spoiled = (examiner(n, view, vertices, colours) for colours in (texture.colours, blue_elsewhere))

@@ -86,7 +86,7 @@ def test_guidance_runs_on_another_device(method, brief_run, device, monkeypatch)
     monkeypatch.setattr(views, "OWN_SIZE", 48)
     run, guidance, animal = brief_run, load_settings().guidance, brief_run.animals[0]
     options = replace(guidance.novel_view, method=method, views=1, refreshes=1, steps=1)
-    view = views.OwnView(animal, run.observations, 0, run.photo(0))
+    view = views.OwnView(animal, run.observations, 0, run.photo(0), run.texture(0).colours)
     vertices, colours = refine_animal(animal, run.texture(0), view, prior, "a", options, 0)
     assert (vertices != animal.rig.vertices).any() and (colours != run.texture(0).colours).any()
     raster = Raster.of(animal.in_crop(32)[None], animal.rig.surface.faces, 32)

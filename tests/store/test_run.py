@@ -22,7 +22,7 @@ RUNS = Path(__file__).parents[1] / "runs"
 def test_a_run_holds_its_settings_and_no_code_or_absolute_path(run):
     manifest = json.loads((run.folder / "run.json").read_text())
     assert (
-        manifest["format"] == 3 and manifest["settings"]["seed"] == 0 and manifest["settings"]["masks"]["size"] == 224
+        manifest["format"] == 4 and manifest["settings"]["seed"] == 0 and manifest["settings"]["masks"]["size"] == 224
     )
     files = [path for path in run.folder.rglob("[!.]*") if path.is_file()]
     assert {path.suffix for path in files} == {".json", ".safetensors", ".jpg", ".png", ".glb", ".html", ".js"}
@@ -119,3 +119,9 @@ def test_a_stored_run_of_each_format_opens_whole(folder, photos, tmp_path):
     assert torch.allclose(run.fit().finished().pixels(99)[0, :, :2], run.animals[0].in_crop(99)[:, :2], atol=0.01)
     assert len(artic3d.export(run, tmp_path, "glb")) == 4 and run.texture(2).colours.float().std() > 10
     assert artic3d.add(run, photos / "03.jpg").ids == ["00", "01", "02", "03"]
+
+
+def test_the_species_does_not_wear_a_coat_that_is_unlike_the_others(run):
+    other = artic3d.open_run(run.folder)
+    other.observations.images[run.showpiece] = 250
+    assert other.showpiece != run.showpiece

@@ -1,0 +1,1 @@
+"""Heads and feet, looked at closely and sculpted on a finer skin."""

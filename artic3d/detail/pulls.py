@@ -1,0 +1,50 @@
+"""What the photos ask of the vertices, as least squares."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from artic3d.model.surface import Surface
+
+
+@dataclass(frozen=True)
+class Pulls:
+    """Moving a vertex by d costs d . stiffness d - 2 d . force: across a picture, or in the three axes at rest."""
+
+    stiffness: Tensor  # (V, D, D)
+    force: Tensor  # (V, D)
+
+    @staticmethod
+    def none(count: int, axes: int = 2) -> Pulls:
+        return Pulls(torch.zeros(count, axes, axes), torch.zeros(count, axes))
+
+    @staticmethod
+    def at(count: int, vertices: Tensor, slopes: Tensor, misses: Tensor, weights: Tensor) -> Pulls:
+        """For P vertices whose (P, C) misses fall by (P, C, 2) slopes as they move."""
+        weighted, pulls = slopes.mT * weights[:, None, None], Pulls.none(count)
+        pulls.stiffness.index_add_(0, vertices, weighted @ slopes)
+        pulls.force.index_add_(0, vertices, (weighted * misses[:, None]).sum(2))
+        return pulls
+
+    def __add__(self, other: Pulls) -> Pulls:
+        return Pulls(self.stiffness + other.stiffness, self.force + other.force)
+
+    def __mul__(self, weight: float) -> Pulls:
+        return Pulls(self.stiffness * weight, self.force * weight)
+
+    def through(self, maps: Tensor) -> Pulls:
+        """On other moves, which the (V, D, E) maps turn into these."""
+        return Pulls(maps.mT @ self.stiffness @ maps, (maps * self.force[..., None]).sum(1))
+
+    def counted_from(self, start: Tensor) -> Pulls:
+        """On moves that begin at these (V, D) offsets from where the vertices are."""
+        return Pulls(self.stiffness, self.force - (self.stiffness * start[:, None]).sum(2))
+
+    def spread(self, surface: Surface, weights: Tensor, steps: int) -> Pulls:
+        """Weighted by vertex, and then shared with the neighbours so many times."""
+        values = torch.cat([self.stiffness, self.force[:, None]], 1) * weights[:, None, None]
+        rows = values.flatten(1)
+        for _ in range(steps):
+            rows = surface.neighbour_mean(rows)
+        return Pulls(rows.view_as(values)[:, :-1], rows.view_as(values)[:, -1])

@@ -1,0 +1,44 @@
+"""The whole detail stage, from a finished fit and its photos."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+
+from artic3d.config import PerceptionSettings, Settings
+from artic3d.data.photos import Photo
+from artic3d.detail.finer import on_finer_skin
+from artic3d.detail.regions import regions, windows_of
+from artic3d.detail.sculpt import Template, sculpted
+from artic3d.fitting.fit import Fit
+from artic3d.fitting.targets import Evidence
+from artic3d.perception.dino import Dino
+from artic3d.perception.windows import Window
+from artic3d.runtime.workers import shared_map
+
+
+@dataclass(frozen=True)
+class DetailStage:
+    rounds: int
+    triangles: int  # that it adds
+    perception: PerceptionSettings
+
+    @staticmethod
+    def of(settings: Settings) -> DetailStage:
+        triangles = settings.surface.triangles - settings.first_skin.triangles
+        return DetailStage(settings.detail.rounds, triangles, settings.perception)
+
+
+@torch.no_grad()
+def detailed(
+    fit: Fit, evidence: Evidence, photos: list[Photo], stage: DetailStage, learned: list[Template] | None = None
+) -> tuple[Fit, list[Template]]:
+    """Added photos come with what was `learned` from the others. If that is nothing, they too go without."""
+    if not stage.rounds or not fit.model.surface.fused or learned == []:
+        return fit, []
+    fit, seen, by_id = fit.to(torch.device("cpu")), evidence.seen, {photo.id: photo for photo in photos}
+    dino, points = Dino(stage.perception.features.model, stage.perception.device), fit.finished().crop
+    rows = [(by_id[id], Window.whole(seen, n), points[n, :2].clone()) for n, id in enumerate(seen.ids)]
+    windows = list(shared_map(partial(windows_of, dino, stage.perception, regions(fit.model)), rows, "Heads and feet"))
+    fit = fit if learned else on_finer_skin(fit, stage.triangles)
+    return sculpted(fit, windows, evidence.targets.influence.cpu(), stage.rounds, learned)
