@@ -48,7 +48,8 @@ def subdivided(surface: Surface, vertices: Tensor, need: Tensor, triangles: int)
         "mirror": mirror,
     }
     finer: dict[str, Any] = {name: torch.tensor(values) for name, values in arrays.items()}
-    return replace(surface, **finer | _merged(taps, tap_weights)), carry
+    finer |= _merged(taps, tap_weights)
+    return replace(surface, **finer), carry
 
 
 def _split(
