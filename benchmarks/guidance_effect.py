@@ -180,7 +180,8 @@ def animation(name, work, prior, settings, methods):
     )
     animal = Animal("", posed, rig.at_rest()[0], shot.camera, Crop(0, 0, SIZE, SIZE, SIZE), 1)
     views = view_of(animal, as_bytes(shot.image), shot.mask)
-    texture = Painter(animal.rig, [animal], [views], 512).paint(animal, views).colours
+    painter = Painter(animal.rig, [animal], [views], 512)
+    texture = painter.paint(animal, painter.wardrobe.coats[animal.id]).colours
     clip, view = (
         MOTIONS["walk"](Performer(rig, rig.at_rest()[0], rig.at_rest())),
         VideoSettings(size=prior.size, azimuth=-55, elevation=12),

@@ -43,7 +43,7 @@ for shape, animals in (
     )
     methods = {
         "plain projection": [projected(animal, photo, atlas) for animal, photo in zip(animals, photos)],
-        "ours": [painter.paint(animal, painter.wardrobe.coats[animal.id].view).colours for animal in animals],
+        "ours": [painter.paint(animal, painter.wardrobe.coats[animal.id]).colours for animal in animals],
     }
     for name, textures in methods.items():
         seen, unseen = np.mean(

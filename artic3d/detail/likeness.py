@@ -12,11 +12,12 @@ from artic3d.detail.sights import Sight
 from artic3d.perception.describe import inside_cells
 from artic3d.perception.windows import MARKS, Window
 from artic3d.render.shading import resized, sample
+from artic3d.texture.cleaning import logarithm
 
-DIMENSIONS, WHITENING, OWN_MEAN = 32, 0.25, 0.8  # as the fit's own features have them
+DIMENSIONS, WHITENING, OWN_MEAN = 32, 0.25, 0.8  # the last is the share of each animal's mean token that is removed
 MARK_GAINS = {"eye": 1.2, "nose": 0.8, "ear": 0.4}  # against a token's length of 1
 SHADE_BLURS = 0.008, 0.04  # of the window: the band of detail that is compared
-DARK, FLAT = 15, 0.1  # added to 8-bit levels, and to their contrast
+FLAT = 0.1  # added to that band's contrast
 
 
 def token_basis(windows: list[Window]) -> Tensor:
@@ -39,7 +40,7 @@ def layers_of(window: Window, basis: Tensor) -> list[Tensor]:
     tokens = (window.tokens - torch.lerp(basis[0], _tokens(window).mean(0), OWN_MEAN)) @ basis[1:].T
     marks = torch.zeros(1, 1, len(MARKS)) if window.marks is None else window.marks / 255
     marks = torch.stack([marks[..., list(MARKS).index(mark)] * gain for mark, gain in MARK_GAINS.items()], 2)
-    mask, grey = window.mask.float().numpy(), (window.image.float().mean(2) + DARK).log().numpy()
+    mask, grey = window.mask.float().numpy(), logarithm(window.image.float().mean(2)).numpy()
     fine, broad = (
         ndimage.gaussian_filter(grey * mask, sigma) / (ndimage.gaussian_filter(mask, sigma) + 1e-6)
         for sigma in (blur * len(mask) for blur in SHADE_BLURS)

@@ -38,6 +38,8 @@ class Clay:
     def __init__(self, model: Model) -> None:
         self.surface, self.vertices = model.surface, model.surface.vertices(model.shape())[0].T
         self.membrane = Membrane(self.vertices.double().numpy(), self.surface.faces.numpy())
+        self.shared_stiffness = self.membrane.stiffness(SHARED_BENDING, SHARED_REACH)
+        self.own_stiffness = self.membrane.stiffness(OWN_BENDING, OWN_REACH)
         self.areas = torch.tensor(self.membrane.areas).float()
         self.face = self.surface.weight_table[model.skeleton.face].sum(0)
 
@@ -57,7 +59,7 @@ class Clay:
         across = sparse.csr_array((entries, (edge.repeat(3), columns)))
         wanted = across @ moves.flatten().numpy() - (membrane.slopes @ points.numpy() * tilts.numpy()).sum(1)
 
-        solver = Solver(membrane.stiffness(SHARED_BENDING, SHARED_REACH), _mean_stiffness(pulls))
+        solver = Solver(self.shared_stiffness, _mean_stiffness(pulls))
         forces = pulls.force.flatten().numpy() + across.T @ wanted
         moves = solver(blocks(pulls.stiffness.numpy()) + across.T @ across, forces, moves, SHARED_STEPS)
         return (moves + moves[mirror] * flip) / 2
@@ -68,7 +70,7 @@ class Clay:
         swap = sparse.eye_array(count, format="csr")[self.surface.mirror.numpy()]
         lopsided = sparse.eye_array(3 * count) - sparse.kron(swap, np.diag(MIRROR))
         symmetry = sparse.csr_array(sparse.diags_array(weights.repeat(3)) @ lopsided)
-        solver = Solver(self.membrane.stiffness(OWN_BENDING, OWN_REACH), _mean_stiffness(usual) + weights)
+        solver = Solver(self.own_stiffness, _mean_stiffness(usual) + weights)
         return lambda pulls, moves: solver(
             symmetry + blocks(pulls.stiffness.numpy()), pulls.force.flatten().numpy(), moves, OWN_STEPS
         )

@@ -49,9 +49,8 @@ class Painter:
         self.species, self.atlas = species, Atlas(species.surface, size)
         self.wardrobe, self.patchwork = Wardrobe(species, animals, views), Patchwork(species, self.atlas)
 
-    def paint(self, animal: Animal, view: View) -> Texture:
+    def paint(self, animal: Animal, coat: Coat) -> Texture:
         wardrobe, atlas = self.wardrobe, self.atlas
-        coat = wardrobe.coat(view)
         tone, contrast = wardrobe.whole_tone(coat), min(coat.contrast, wardrobe.contrast)
         loudest = atlas.spread((LOUDEST * contrast + LOUDEST_ON_FACE * wardrobe.face)[:, None])
         texels, open_texels = torch.zeros(len(atlas), 4), torch.ones(len(atlas))
@@ -71,7 +70,7 @@ class Painter:
             detail = sample(logarithm(layer.image), places, "bicubic") - base
             lay(used, share[used], layer.gain * detail, layer.confidence)
         wanted = (open_texels > FAINTEST_SHARE).nonzero()[:, 0]
-        if sources := sources_of(animal, view, self.patchwork, wardrobe.pattern, contrast):
+        if sources := sources_of(animal, coat.view, self.patchwork, wardrobe.pattern, contrast):
             detail = self.patchwork(sources, texels[:, :3].mean(1), 1 - open_texels, wanted)
             lay(wanted, open_texels[wanted], detail, PATCHED)
         return Texture(atlas.image(levels(texels[:, :3] + atlas.spread(tone))), atlas.image(as_bytes(texels[:, 3])))

@@ -14,7 +14,7 @@ from artic3d.render.raster import Raster
 from artic3d.render.shading import resized, sample
 from artic3d.texture.cleaning import logarithm, without_background
 
-SEEN = 0.15, 0.45
+SEEN = 0.15, 0.45  # the cosines of `View.trust`, for the animal's own photo
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,6 @@ def _view(source: Source) -> View:
 
 
 def _texture(painter: Painter, source: Source) -> tuple[bytes, bytes]:
-    animal = source[0]
-    coat = painter.wardrobe.coats.get(animal.id)
-    texture = painter.paint(animal, coat.view if coat else _view(source))
+    animal, wardrobe = source[0], painter.wardrobe
+    texture = painter.paint(animal, wardrobe.coats.get(animal.id) or wardrobe.coat(_view(source)))
     return encode(texture.colours), encode(texture.confidence, "PNG")

@@ -26,7 +26,8 @@ def paintwork(rig, texture, azimuths, slip=0.0):
         )[0]
         animals.append(Animal(str(n), rig, rig.at_rest()[0], camera, Crop(0, 0, SIZE, SIZE, SIZE), 0.9))
         views.append(view_of(animals[-1], as_bytes((1 - 0.4 * n) * over(image, GRASS)), image[..., 3] > 0))
-    return Painter(rig, animals, views, 512).paint(animals[0], views[0])
+    painter = Painter(rig, animals, views, 512)
+    return painter.paint(animals[0], painter.wardrobe.coats["0"])
 
 
 def at_faces(rig, image):
