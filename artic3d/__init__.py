@@ -6,7 +6,20 @@ from typing import TYPE_CHECKING, Any
 from artic3d.runtime.errors import Artic3dError
 
 if TYPE_CHECKING:
-    from artic3d.api import add, animate, demo, evaluate, export, fit, fit_each, open_run, refine, stability, transfer
+    from artic3d.api import (
+        add,
+        animate,
+        correct,
+        demo,
+        evaluate,
+        export,
+        fit,
+        fit_each,
+        open_run,
+        refine,
+        stability,
+        transfer,
+    )
     from artic3d.store.run import Run
 
 __all__ = [
@@ -14,6 +27,7 @@ __all__ = [
     "Run",
     "add",
     "animate",
+    "correct",
     "demo",
     "evaluate",
     "export",

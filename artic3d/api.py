@@ -1,16 +1,18 @@
 """The verbs. The command line is a thin layer over these. Each imports what it needs, as that takes seconds."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from artic3d.config import Settings, load_settings
+from artic3d.data.corrections import Correction
 from artic3d.data.photos import file_stem
 from artic3d.inputs.ensemble import as_paths, describe, load_ensemble, title_of
 from artic3d.runtime.errors import Artic3dError, caught
-from artic3d.runtime.progress import track
+from artic3d.runtime.progress import log, track
 from artic3d.runtime.workers import shared_map, teamwork
 from artic3d.store.layout import is_claimed
 
@@ -54,7 +56,15 @@ def fit(
     ensemble = load_ensemble(source, folder, name=name, body_plan=body_plan, **hints)
     from artic3d.workflows.fit import fit_ensemble
 
-    return fit_ensemble(ensemble, resolved, folder, overwrite)
+    return _with_verdict(fit_ensemble(ensemble, resolved, folder, overwrite))
+
+
+def _with_verdict(run: Run, ids: Sequence[str] = ()) -> Run:
+    """Logs what may be wrong with the run, and then how each of these animals came out."""
+    log.log(logging.WARNING if run.verdict.doubtful else logging.INFO, "%s", run.verdict)
+    for animal in (animal for animal in run.animals if animal.id in ids):
+        log.log(logging.WARNING if animal.faults else logging.INFO, "%s", animal.summary())
+    return run
 
 
 @teamwork
@@ -137,14 +147,19 @@ def export(
     photos: Sequence[str] = (),
     unrefined: bool = False,
 ) -> list[Path]:
-    """Write one `<id>.<format>` for each photo, or for the given ones. With GLB, `species/` gets the shared model."""
-    from artic3d.exporting.exporter import FORMATS, Exporter
+    """Write one `<id>.<format>` for each photo, or for the given ones. With GLB, `species/` gets the shared model.
 
-    if format.lower() not in FORMATS:
-        raise Artic3dError(f"the format is one of {', '.join(FORMATS)}, not {format}")
-    run = open_run(run).unrefined if unrefined else open_run(run)
+    CSV is two tables of them all.
+    """
+    from artic3d.exporting.exporter import FORMATS, Exporter
+    from artic3d.workflows.assessing import with_quality
+
+    if (format := format.lower()) not in (formats := (*FORMATS, "csv")):
+        raise Artic3dError(f"the format is one of {', '.join(formats)}, not {format}")
+    run = with_quality(open_run(run)) if format == "csv" else open_run(run)
+    run = run.unrefined if unrefined else run
     chosen = [run.index(photo) for photo in photos or run.ids]
-    return list(Exporter(run, triangles).write(format.lower(), Path(out), chosen))
+    return Exporter(run, triangles).write(format, Path(out), chosen)
 
 
 def animate(
@@ -173,12 +188,48 @@ def add(run: Run | Place, photos: Place | Sequence[Place], *, settings: Sequence
     from artic3d.workflows.add import add_photos
 
     run = open_run(run)
-    stored, resolved = _settings_for(run, None, ()), _settings_for(run, None, settings)
+    more = add_photos(run.folder, as_paths(photos), _treating_alike(run, settings))
+    return _with_verdict(more, [id for id in more.ids if id not in run.ids])
+
+
+def _treating_alike(run: Run, words: Sequence[str]) -> Settings:
+    stored, resolved = _settings_for(run, None, ()), _settings_for(run, None, words)
     stored.features.model = resolved.features.model  # a folder's path is not stored
     for section in ("features", "masks", "skeleton", "surface", "texture"):
         if getattr(stored, section) != getattr(resolved, section):
-            raise Artic3dError(f"the {section} settings cannot change: added photos are treated as the run's were")
-    return add_photos(run.folder, as_paths(photos), resolved)
+            raise Artic3dError(f"the {section} settings cannot change: this photo is treated as the run's others were")
+    return resolved
+
+
+@teamwork
+def correct(
+    run: Run | Place,
+    photo: str,
+    *,
+    facing: str | None = None,
+    swap_legs: bool | str | Sequence[str] | None = None,
+    box: Sequence[float] | str | None = None,
+    leave_out: bool | str | None = None,
+    joints: Mapping[str, Sequence[float] | str] | None = None,
+    undo: bool = False,
+    settings: Sequence[str] = (),
+) -> Run:
+    """Fit one photo's animal again as you say it is, or `undo` its last correction. The others stay as they are.
+
+    A box is x, y, width and height. `joints` gives the pixel at which each named bone ends.
+    """
+    given = {"facing": facing, "swap_legs": swap_legs, "box": box, "leave_out": leave_out, "joints": joints or None}
+    changes = {key: value for key, value in given.items() if value is not None}
+    if bool(changes) == undo:
+        raise Artic3dError("give either a correction (facing, swap_legs, box, leave_out, a bone's end) or undo")
+    Correction().changed(changes)  # a wrong value is refused before the slow imports
+    from artic3d.workflows.correct import correct_animal, undo_correction
+
+    run = open_run(run)
+    id, resolved = run.id_of(photo), _treating_alike(run, settings)
+    run = undo_correction(run.folder, id, resolved) if undo else correct_animal(run.folder, id, changes, resolved)
+    log.info("%s", run.animals[run.index(id)].summary() if id in run.ids else f"{id} has no animal now")
+    return run
 
 
 def evaluate(

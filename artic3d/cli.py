@@ -110,14 +110,14 @@ def refine(
 def export(
     run: RunFolder,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets one <id>.<format> a photo.")],
-    format: Annotated[str, typer.Option(metavar="glb|obj|npz")] = "glb",
+    format: Annotated[str, typer.Option(metavar="glb|obj|npz|csv")] = "glb",
     triangles: Annotated[int | None, typer.Option(metavar="N", help="At most this many triangles.")] = None,
     photo: Photos = None,
     unrefined: Annotated[bool, typer.Option("--unrefined", help="As they were before diffusion guidance.")] = False,
 ) -> None:
     """Write the animals as files."""
     written = artic3d.export(run, out, format, triangles=triangles, photos=photo or (), unrefined=unrefined)
-    print(f"{len(written)} models in {out}")
+    print(f"{len(written)} {'tables' if format.lower() == 'csv' else 'models'} in {out}")
 
 
 @app.command()
@@ -147,6 +147,40 @@ def add(
     """Fit new photos to the run's model."""
     paths, settings = _paths_and_settings(photos)
     print(artic3d.add(run, paths, settings=settings).report)
+
+
+@app.command()
+def correct(
+    run: RunFolder,
+    photo: Annotated[str, typer.Argument(metavar="ID")],
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[CORRECTION ...]",
+            help="facing=left|right|front|back|front-left|..., swap_legs=true|hind|front, box=X,Y,W,H, leave_out=true,"
+            " or BONE=X,Y for the pixel at which that bone ends. The value auto takes one back.",
+        ),
+    ] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Take this animal's last correction back.")] = False,
+) -> None:
+    """Fit one animal again as you say it is. The others stay as they are."""
+    from artic3d.config import Settings
+    from artic3d.data.corrections import CORRECTIONS
+
+    changes: dict[str, Any] = {"joints": {}, "settings": []}
+    for word in words or ():
+        key, equals, value = word.rpartition("=")
+        if not equals:
+            raise artic3d.Artic3dError(f"{word!r} is no correction: write key=value, such as facing=left")
+        if key.lower() in set(CORRECTIONS) - {"joints"}:
+            changes[key.lower()] = value
+        elif word.partition("=")[0].partition(".")[0] in Settings.__dataclass_fields__:
+            changes["settings"].append(word)
+        elif "," in value or value.lower() == "auto":
+            changes["joints"][key] = value
+        else:
+            raise artic3d.Artic3dError(f"{word!r} is none of facing, swap_legs, box, leave_out and BONE=X,Y")
+    print(artic3d.correct(run, photo, undo=undo, **changes).report)
 
 
 @app.command("eval")

@@ -28,7 +28,7 @@ def row(counter, out, folder, seed):
     settings, place = load_settings(overrides=[f"seed={seed}"]), Path(out, f"{folder.name}-{seed}")
     seen, _ = observe(find_photos(folder / "photos"), settings.perception)
     targets = Targets.of(seen, choose_device(settings.device))
-    fit, (best, *_) = choose_skeleton(seen, targets, {}, SkeletonHints(), DiscoverySettings.of(settings))
+    fit, (best, *_) = choose_skeleton(seen, targets, SkeletonHints(), DiscoverySettings.of(settings))
     place.mkdir(parents=True, exist_ok=True)
     (place / "skeleton.json").write_text(fit.model.skeleton.to_json())
     tiles = pictures.rest_tiles(species_rig(fit)) + pictures.fit_tiles(fit, seen)

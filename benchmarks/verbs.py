@@ -22,6 +22,7 @@ import artic3d.evaluation.stability
 import artic3d.evaluation.transfer
 import artic3d.exporting.budget
 import artic3d.workflows.add
+import artic3d.workflows.correct
 
 
 def annotations(run):
@@ -65,6 +66,12 @@ with tempfile.TemporaryDirectory() as folder:
         ),
         "eval": (["eval", run, "--annotations", truth], lambda: artic3d.evaluate(run, truth)),
         "stability": (["stability", run], lambda: artic3d.stability(run)),
+        "export csv": (["export", run, "--out", out, "--format", "csv"], lambda: artic3d.export(run, out, "csv")),
+        "correct": (
+            ["correct", run, first.id, f"head={x},{y}"],
+            lambda: artic3d.correct(other, first.id, joints={"head": (x, y)}),
+        ),
+        "undo": (["correct", run, first.id, "--undo"], lambda: artic3d.correct(other, first.id, undo=True)),
         "add": (["add", run, photo], lambda: artic3d.add(other, photo)),
     }
 

@@ -37,9 +37,11 @@ fit:
     parts: 0.3                  # in a match, beside the features' cosine: a token of another part than the vertex
     sides: 0.25                 # and one of a limb on the other side
     keypoints: 15.0             # the user's keypoints, if any, each at one place of the surface
+    pins: 20.0                  # the end of a bone at the pixel that a correction gives it
     ground: 0.3                 # feet on one plane and around the weight; nothing below it
     camera: 0.004               # level cameras with a usual lens
     facing: 0.15                # the azimuth near the one that the anatomy probe read
+    given_facing: 100.0         # and within 60 degrees of a correction's
     limits: 0.02                # joints within their range; knees and elbows bent the right way
     collision: 0.1              # legs, head and tail out of the body, and legs out of each other
     pose: 0.003                 # joints near rest

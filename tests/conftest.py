@@ -1,3 +1,4 @@
+import csv
 import os
 import shutil
 from pathlib import Path
@@ -7,6 +8,7 @@ import torch
 
 import artic3d
 from artic3d.config import load_settings
+from artic3d.runtime.files import file_digest
 from artic3d.synthetic.creature import Breed, build
 from artic3d.synthetic.ensemble import write_demo
 
@@ -50,6 +52,14 @@ def judge(present, name):
     """Outside tools are optional on a laptop, and required in CI."""
     if not present:
         (pytest.fail if os.environ.get("ARTIC3D_ALL_JUDGES") else pytest.skip)(f"{name} is not installed")
+
+
+def table(path):
+    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
+
+
+def digests(folder):
+    return {path.relative_to(folder).as_posix(): file_digest(path) for path in folder.rglob("*") if path.is_file()}
 
 
 def real_set(name):

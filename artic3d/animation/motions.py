@@ -12,7 +12,7 @@ from artic3d.animation.clip import FPS, Clip, on_the_ground
 from artic3d.animation.walk import walk
 from artic3d.geometry.easing import smoothstep
 from artic3d.geometry.rotations import as_vectors, from_vectors
-from artic3d.model.rig import Animal, Rig, pitched
+from artic3d.model.rig import Animal, Rig, pitched, well_fitted
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,7 @@ class Performer:
 
     @staticmethod
     def of(rig: Rig, pose: Tensor, animals: list[Animal]) -> Performer:
-        good = [animal for animal in animals if not animal.faults] or animals
-        return Performer(rig, pose, torch.stack([animal.rotations for animal in good]))
+        return Performer(rig, pose, torch.stack([animals[n].rotations for n in well_fitted(animals)]))
 
     @cached_property
     def walk(self) -> Clip:

@@ -1,6 +1,6 @@
 """The detail stage: heads are turned into register, all photos sculpt one skin, and each animal adapts it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -39,14 +39,22 @@ class Template:
 
 @torch.no_grad()
 def sculpted(
-    fit: Fit, windows: list[list[Window]], influence: Tensor, rounds: int, learned: list[Template] | None = None
+    fit: Fit,
+    windows: list[list[Window]],
+    influence: Tensor,
+    rounds: int,
+    learned: list[Template] | None = None,
+    held: Collection[int] = (),
 ) -> tuple[Fit, list[Template]]:
-    """On the CPU, from each photo's windows. Given what was `learned` before, the shared skin stays as it is."""
+    """On the CPU, from each photo's windows. Given what was `learned` before, the shared skin stays as it is.
+
+    The heads of the `held` photos are not turned.
+    """
     each = partial(threaded_map, items=range(len(windows)), description="Detail", cores=torch.get_num_threads())
     with one_thread(), threadpool_limits(1, "blas"):  # so that sums round alike on any number of cores
         studio = _Studio(fit, windows, influence, learned, each)
         for _ in range(rounds):
-            studio.turn_heads()
+            studio.turn_heads(held)
         for _ in range(rounds):
             studio.reshape()
         return studio.finished()
@@ -71,12 +79,13 @@ class _Studio:
         self.layers = list(self._each(lambda n: list(map(layers_of, windows[n][1:], self.bases))))
         self.shared, self.own = torch.zeros_like(self.clay.vertices), torch.zeros_like(self.base.rest.mT)
 
-    def turn_heads(self) -> None:
+    def turn_heads(self, held: Collection[int]) -> None:
         sitters, model = self._sitters()[0], self.fit.model
         joints = self._each(
             lambda n: turned(model, sitters[n].posed, self.poses.joints[n], self.rest.starts[n], sitters[n].turning())
         )
-        self.poses = replace(self.poses, joints=torch.stack(list(joints)))
+        rows = [self.poses.joints[n] if n in held else row for n, row in enumerate(joints)]
+        self.poses = replace(self.poses, joints=torch.stack(rows))
 
     def reshape(self) -> None:
         sitters, none = self._sitters()[0], Pulls.none(len(self.shared), 3)

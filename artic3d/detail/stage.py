@@ -41,4 +41,7 @@ def detailed(
     rows = [(by_id[id], Window.whole(seen, n), points[n, :2].clone()) for n, id in enumerate(seen.ids)]
     windows = list(shared_map(partial(windows_of, dino, stage.perception, regions(fit.model)), rows, "Heads and feet"))
     fit = fit if learned else on_finer_skin(fit, stage.triangles)
-    return sculpted(fit, windows, evidence.targets.influence.cpu(), stage.rounds, learned)
+    skeleton, pins = fit.model.skeleton, evidence.joints
+    on_head = torch.tensor(skeleton.lineage[:, skeleton.neck].any(1))
+    held = pins.weights[:, on_head].any(1).nonzero()[:, 0].tolist() if pins else []
+    return sculpted(fit, windows, evidence.targets.influence.cpu(), stage.rounds, learned, held)

@@ -19,7 +19,7 @@ from artic3d.fitting.features import VertexFeatures
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.loop import optimise
 from artic3d.fitting.remodel import new_model, on_skeleton
-from artic3d.fitting.search import Facings, SearchSettings, as_read, first_views
+from artic3d.fitting.search import SearchSettings, as_read, first_views
 from artic3d.fitting.stages import fit_reference
 from artic3d.fitting.targets import Targets
 from artic3d.model.skeleton import Skeleton
@@ -84,7 +84,7 @@ KNOWN_BONES = 0.8  # the probe places a user's skeleton if it knows this share o
 
 
 def choose_skeleton(
-    seen: Observations, targets: Targets, facings: Facings, hints: SkeletonHints, settings: DiscoverySettings
+    seen: Observations, targets: Targets, hints: SkeletonHints, settings: DiscoverySettings
 ) -> tuple[Fit, list[Candidate]]:
     """A first fit to all the photos, and the candidates, best first. A skeleton that the user gives keeps its bones."""
     plans, recognised = _plans(seen, hints)
@@ -92,7 +92,7 @@ def choose_skeleton(
     expected = plans[0][0] if recognised else None
     anatomies: dict[int, Anatomy] = {}
     if (room := settings.candidates - len(candidates)) > 0 and not (plans and (hints.plan or hints.skeleton)):
-        outlined, anatomies = _from_outlines(seen, targets, facings, hints, expected, room, settings)
+        outlined, anatomies = _from_outlines(seen, targets, hints, expected, room, settings)
         candidates += outlined
 
     if len(candidates) > 1:
@@ -100,14 +100,14 @@ def choose_skeleton(
         others = np.random.default_rng(settings.seed).permutation(np.flatnonzero(~seen.strange.numpy())).tolist()
         sample = list(dict.fromkeys([candidate.photo for candidate in candidates] + others))
         sample = sample[: max(settings.validation_photos, len(candidates))]
-        theirs = targets[sample], {sample.index(n): azimuth for n, azimuth in facings.items() if n in sample}
+        theirs = targets[sample]
         candidates = [
-            replace(candidate, cost=float(_brief_fit(candidate.fit.of_photos(sample), *theirs, settings)[1].mean()))
+            replace(candidate, cost=float(_brief_fit(candidate.fit.of_photos(sample), theirs, settings)[1].mean()))
             for candidate in track(candidates, "Skeletons")
         ]
     candidates.sort(key=lambda candidate: (candidate.cost or 0) * math.exp(candidate.handicap))
 
-    fit = _brief_fit(copy.deepcopy(candidates[0].fit), targets, facings, settings)[0]
+    fit = _brief_fit(copy.deepcopy(candidates[0].fit), targets, settings)[0]
     if hints.skeleton is None:
         complete = recognised or candidates[0].plan
         for _ in range(MEASUREMENTS if complete else 1):
@@ -147,7 +147,6 @@ def _from_the_probe(
 def _from_outlines(
     seen: Observations,
     targets: Targets,
-    facings: Facings,
     hints: SkeletonHints,
     expected: Skeleton | None,
     count: int,
@@ -158,7 +157,7 @@ def _from_outlines(
     if reference is None and given and given.reference in seen.ids:
         reference = seen.ids.index(given.reference)
     # Where the user and the cues put the head at opposite ends, a skeleton could come out back to front.
-    disputed = {n for n, azimuth in facings.items() if round(math.sin(azimuth)) == -cues[n].facing}
+    disputed = {n for n, azimuth in targets.given_facings().items() if round(math.sin(azimuth)) == -cues[n].facing}
     if reference is not None and reference in disputed and not given:
         raise Artic3dError(
             f"the head of {seen.ids[reference]} seems to be opposite its `facing`; take another reference"
@@ -189,5 +188,5 @@ def _from_outlines(
     return candidates, anatomies
 
 
-def _brief_fit(fit: Fit, targets: Targets, facings: Facings, settings: DiscoverySettings) -> tuple[Fit, Tensor]:
-    return optimise(first_views(fit, targets, facings, settings.search), targets, settings.validation)
+def _brief_fit(fit: Fit, targets: Targets, settings: DiscoverySettings) -> tuple[Fit, Tensor]:
+    return optimise(first_views(fit, targets, settings.search), targets, settings.validation)

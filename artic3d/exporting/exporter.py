@@ -1,6 +1,6 @@
 """A run's animals as files, within a triangle budget."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -11,7 +11,8 @@ import torch
 from artic3d.data.photos import file_stem
 from artic3d.exporting.formats import animal_glb, npz_files, obj_files, species_glb
 from artic3d.exporting.gltf import Maps
-from artic3d.model.rig import Animal, Rig
+from artic3d.exporting.tables import csv_files
+from artic3d.model.rig import Animal, Rig, well_fitted
 from artic3d.model.space import principal_directions
 from artic3d.render.shading import as_bytes
 from artic3d.runtime.files import check_ours, encode, write_export
@@ -55,7 +56,7 @@ class Exporter:
 
     def species_glb(self) -> bytes:
         rig, animals = self.run.species, self.run.animals
-        shapes = torch.stack([animal.rig.vertices for animal in [a for a in animals if not a.faults] or animals])
+        shapes = torch.stack([animals[n].rig.vertices for n in well_fitted(animals)])
         morphs = principal_directions(shapes, shapes)
         if self.reduction:
             rig, morphs = self.reduction.rig(rig), self.reduction.morphs(morphs)
@@ -64,12 +65,18 @@ class Exporter:
     def files(self, format: str, n: int) -> dict[str, bytes]:
         return FORMATS[format](self, n)
 
-    def write(self, format: str, folder: Path, photos: list[int]) -> Iterator[Path]:
+    def write(self, format: str, folder: Path, photos: list[int]) -> list[Path]:
+        """Returns each animal's main file, or the tables."""
+        if format == "csv":
+            return _written(folder, csv_files(self.run, photos))
         groups = shared_map(partial(self.files, format), photos, "Export")
         if format == "glb":
             groups = chain(groups, [{f"species/{file_stem(self.run.title)}.glb": self.species_glb()}])
-        for group in groups:
-            for name in group:
-                check_ours(folder / name)
-            main, *_ = [write_export(folder / name, content) for name, content in group.items()]
-            yield main
+        return [_written(folder, group)[0] for group in groups]
+
+
+def _written(folder: Path, files: dict[str, bytes]) -> list[Path]:
+    """All of them, or none."""
+    for name in files:
+        check_ours(folder / name)
+    return [write_export(folder / name, content) for name, content in files.items()]

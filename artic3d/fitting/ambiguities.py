@@ -58,11 +58,11 @@ def one_leg_lifted(poses: Poses, model: Model) -> list[Poses]:
     return lifted
 
 
-def ambiguous_poses(poses: Poses, model: Model) -> list[Poses]:
-    pairs = [leg for leg in model.skeleton.legs if model.skeleton.bones[leg[0]].side > 0]
-    return [
-        head_turned(poses, model),
-        depth_reversed(poses, model),
-        *(legs_exchanged(poses, model, leg) for leg in pairs),
-        *one_leg_lifted(poses, model),
-    ]
+def ambiguous_poses(poses: Poses, model: Model) -> dict[str, Poses]:
+    """By what is different in each. Exchanged legs go by the name of their pair."""
+    pairs = model.skeleton.leg_pairs.items()
+    return (
+        {"turned head": head_turned(poses, model), "reversed depth": depth_reversed(poses, model)}
+        | {pair: legs_exchanged(poses, model, leg) for pair, leg in pairs}
+        | dict(zip(("lifted left leg", "lifted right leg"), one_leg_lifted(poses, model)))
+    )

@@ -1,6 +1,5 @@
 """From the optimiser's parameters to finished animals."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import torch
@@ -14,9 +13,6 @@ from artic3d.model.shape import RestParts
 from artic3d.perception.observations import Observations
 from artic3d.render.raster import Raster
 
-POOR_IOU, POOR_COST, CUT_OFF = 0.75, 3.5, 0.25  # the cost in deviations; the share of vertices outside the photo
-DEVIATION, LEAST_DEVIATION = 1.5, 0.05  # in median deviations, and of the median cost
-STRANGE = "it shows something else than the other photos do, and did not shape the shared model"
 STEEPEST = 0.3  # the most that the rest pose is pitched to bring all its feet down
 PITCHES, PITCH_COST = 241, 1e-3  # that are tried; and what settles a tie between them
 
@@ -28,14 +24,10 @@ def species_rig(fit: Fit) -> Rig:
 
 
 @torch.no_grad()
-def animals(fit: Fit, seen: Observations, costs: Tensor, usual: Tensor, spared: Collection[str] = ()) -> list[Animal]:
-    """`costs` are these photos' final costs, and `usual` those of the ensemble that they are judged against."""
+def animals(fit: Fit, seen: Observations) -> list[Animal]:
     poses = fit.poses
     rotations = joint_rotations(poses.joints, fit.model.axes).cpu()
     views = (poses.camera_from_model(), poses.perspective, poses.zoom.exp(), poses.shift)
-    costs, usual = costs.cpu(), usual.cpu()
-    middle = usual.median()
-    oddness = (costs - middle) / (DEVIATION * (usual - middle).abs().median() + LEAST_DEVIATION * middle)
     rest, result = fit.model.shape(poses.photo), []
     own_bone = torch.eye(len(fit.model.skeleton), device=poses.zoom.device)
     starts, ends = (fit.model.shrunk(joints.mT, own_bone, rest, poses).mT for joints in (rest.starts, rest.ends))
@@ -52,18 +44,7 @@ def animals(fit: Fit, seen: Observations, costs: Tensor, usual: Tensor, spared: 
             torch.tensor([crop.left, crop.top]) + (shift + 1) * crop.side / 2,
         )
         animal = Animal(seen.ids[n], rig, turned, camera, crop, 0.0)
-
-        iou = mask_iou(animal, seen, n)
-        xy = animal.in_photo()[:, :2]
-        unseen = float(((xy < 0) | (xy > torch.tensor([crop.width, crop.height]))).any(1).float().mean())
-        faults = {
-            STRANGE: seen.strange[n],
-            "it shows wings or horns that the skeleton lacks": animal.id in spared,
-            f"its outline agrees with the mask by only {iou:.0%}": iou < POOR_IOU,
-            "it matches the shared model far worse than the other photos do": oddness[n] > POOR_COST,
-            f"{unseen:.0%} of it lies outside the photo": unseen > CUT_OFF,
-        }
-        result.append(replace(animal, iou=round(iou, 4), faults=[text for text, holds in faults.items() if holds]))
+        result.append(replace(animal, iou=round(mask_iou(animal, seen, n), 4)))
     return result
 
 

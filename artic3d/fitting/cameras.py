@@ -22,8 +22,8 @@ TELLING = 0.32  # radians: angles that spread this much are believed in full. Le
 
 def focal_lengths(photos: list[Photo], seen: Observations) -> Tensor | None:
     """(N,) in half-sides of each crop, and NaN where a file does not say."""
-    paths = {photo.id: photo.path for photo in photos}
-    lengths = [2 * (focal_length(paths[id]) or math.nan) / crop.side for id, crop in zip(seen.ids, seen.crops)]
+    focals = {photo.id: photo.focal or focal_length(photo.path) for photo in photos if photo.id in seen.ids}
+    lengths = [2 * (focals[id] or math.nan) / crop.side for id, crop in zip(seen.ids, seen.crops)]
     return None if all(map(math.isnan, lengths)) else torch.tensor(lengths)
 
 

@@ -13,6 +13,7 @@ from artic3d.fitting.losses import PRIORS
 from artic3d.fitting.losses.term import Loss
 from artic3d.fitting.objective import Objective
 from artic3d.fitting.targets import Targets
+from artic3d.runtime.compiled import threads_for
 from artic3d.runtime.devices import one_thread
 from artic3d.runtime.errors import Artic3dError
 
@@ -21,13 +22,16 @@ WARM_UP = 4  # steps. Adam's first are as long for a parameter that is right as 
 BETAS = (0.8, 0.95)  # a short memory, since the matches change every few steps
 
 
-@one_thread()
 def optimise(fit: Fit, targets: Targets, phase: Phase, priors: Sequence[Loss] = PRIORS) -> tuple[Fit, Tensor]:
     """Run a phase. Returns the new fit, and a cost a view by which views of one photo can be compared.
 
     The shape's parameters change in place.
     """
-    fit = replace(fit, poses=fit.poses[:])
+    with threads_for(len(fit.poses)), one_thread():
+        return _descend(replace(fit, poses=fit.poses[:]), targets, phase, priors)
+
+
+def _descend(fit: Fit, targets: Targets, phase: Phase, priors: Sequence[Loss]) -> tuple[Fit, Tensor]:
     fit.model.shape.requires_grad_(False)
     if phase.learn_features and phase.weights["keypoints"]:
         targets = targets.placing_keypoints(fit.model, fit.poses)

@@ -12,29 +12,38 @@ from artic3d.fitting.search import SearchSettings, choose_views, search_viewpoin
 from artic3d.fitting.targets import Targets
 from artic3d.model.animal import Model
 from artic3d.model.pose import Poses
-from artic3d.model.rig import Animal
 from artic3d.model.space import ShapeSpace
 
 TURNS = 0.5, 0.25  # of a step between azimuths, so that each round tries other ones
 
 
-def place_newcomers(learned: Fit, animals: list[Animal], targets: Targets, search: SearchSettings, phase: Phase) -> Fit:
-    """A first fit, in the well-fitted animals' shape space, where a wrong view cannot hide behind an odd shape."""
-    trusted = [n for n, animal in enumerate(animals) if not animal.faults] or list(range(len(animals)))
+def place_newcomers(
+    learned: Fit,
+    trusted: list[int],
+    targets: Targets,
+    search: SearchSettings,
+    phase: Phase,
+    poses: Poses | None = None,
+) -> Fit:
+    """A first fit, in the trusted animals' shape space, where a wrong view cannot hide behind an odd shape.
+
+    Given `poses` take the place of a first search, and compete with fresh ones.
+    """
     space = ShapeSpace.of(learned.model, trusted)
     means = {name: mean.expand(len(targets), *mean.shape) for name, mean in space.means.items()}
     model = Model(learned.model.shape.with_photos(means), learned.model.surface)
     # The row after the newcomers' own, empty ones holds what all the earlier photos saw.
     pooled = learned.features.sums.sum(0, keepdim=True)
     sums = torch.cat([pooled.new_zeros(len(targets), *pooled.shape[1:]), pooled])
-    fit = Fit(model, learned.poses, replace(learned.features, sums=sums), space).to(targets.masks.device)
+    fit = Fit(model, poses or learned.poses, replace(learned.features, sums=sums), space).to(targets.masks.device)
 
-    fit = replace(fit, poses=search_viewpoints(coarse(fit), targets, {}, search, keep=1))
+    if poses is None:
+        fit = replace(fit, poses=search_viewpoints(coarse(fit), targets, search, keep=1))
     return newcomers_round(fit, targets, search, phase, TURNS[0])
 
 
 def newcomers_round(fit: Fit, targets: Targets, search: SearchSettings, phase: Phase, turn: float = TURNS[1]) -> Fit:
-    return optimise(choose_views(fit, targets, {}, search, turn), targets, phase)[0]
+    return optimise(choose_views(fit, targets, search, turn), targets, phase)[0]
 
 
 def joined(learned: Fit, new: Fit) -> Fit:

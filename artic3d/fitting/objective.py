@@ -49,6 +49,8 @@ class Objective:
         self.influence = targets.influence[self.photos]
         self.probes = probes(fit.model, fit.features.vertices)
         self.pins = targets.keypoints.pins(fit.model, self.photos) if targets.keypoints else None
+        self.joints = targets.joints and targets.joints[self.photos]
+        self.facings = None if targets.facings is None else targets.facings[self.photos]
         self.doubt: Tensor | float = 1.0
         self.sameness = sameness(fit.model.shape)
 
@@ -106,7 +108,9 @@ class Objective:
         return total + self.mismatch * self.phase.weights["semantic"] / RANKING_LOCALITY
 
     def _sum(self, state: State, priors: list[Loss], goals: Goals) -> tuple[Tensor, Terms]:
-        state = replace(state, doubt=self.doubt, sameness=self.sameness, pins=self.pins)
+        state = replace(
+            state, doubt=self.doubt, sameness=self.sameness, pins=self.pins, joints=self.joints, facings=self.facings
+        )
         terms = {name: self.phase.weights[name] * term for prior in priors for name, term in prior(state).items()}
         total, of_images = image_terms(state.posed, goals)
         return sum(terms.values(), total), of_images | terms

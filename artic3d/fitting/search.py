@@ -17,10 +17,7 @@ from artic3d.fitting.targets import Targets
 from artic3d.model.animal import Model
 from artic3d.model.pose import Poses
 
-type Facings = dict[int, float]  # the azimuths that the user gave, by photo
-
 NEAR_FACING = (-0.5, 0, 0.5)  # radians from the user's azimuth, at which the search starts
-FACING_COSINE, FACING_COST = 0.5, 100  # past 60 degrees from it, a view cannot win
 FRESH_VIEWS = 2  # that compete with a photo's pose in each round
 
 
@@ -65,47 +62,41 @@ def _in_the_box(model: Model, targets: Targets, poses: Poses) -> Poses:
     return replace(poses, zoom=scale.log(), shift=shift, lens=lens)
 
 
-def search_viewpoints(
-    fit: Fit, targets: Targets, facings: Facings, settings: SearchSettings, keep: int, turn: float = 0
-) -> Poses:
+def search_viewpoints(fit: Fit, targets: Targets, settings: SearchSettings, keep: int, turn: float = 0) -> Poses:
     """Try every azimuth briefly, and the best few for longer. `turn` shifts the azimuths, in steps between them."""
     circle = [2 * math.pi * (k + turn) / settings.azimuths for k in range(settings.azimuths)]
+    given = targets.given_facings()
     starts = [
         (photo, azimuth)
         for photo in range(len(targets))
-        for azimuth in ([facings[photo] + near for near in NEAR_FACING] if photo in facings else circle)
+        for azimuth in ([given[photo] + near for near in NEAR_FACING] if photo in given else circle)
     ]
     photos, azimuths = (torch.tensor(column, device=targets.masks.device) for column in zip(*starts))
     poses = framed(fit.model, targets, photos, azimuths)
-    poses = best_views(fit, poses, targets, facings, settings.glance, keep + 1)
+    poses = best_views(fit, poses, targets, settings.glance, keep + 1)
     poses = Poses.join(poses, as_read(fit.model, targets)) if targets.anatomy else poses
-    return best_views(fit, poses, targets, facings, settings.search, keep)
+    return best_views(fit, poses, targets, settings.search, keep)
 
 
-def first_views(fit: Fit, targets: Targets, facings: Facings, settings: SearchSettings) -> Fit:
+def first_views(fit: Fit, targets: Targets, settings: SearchSettings) -> Fit:
     """A view of every photo. Heads are turned before any feature is learned, or faces would be learned on cheeks."""
-    poses = search_viewpoints(fit, targets, facings, settings, keep=1)
+    poses = search_viewpoints(fit, targets, settings, keep=1)
     poses = Poses.join(poses, head_turned(poses, fit.model), depth_reversed(poses, fit.model))
-    return replace(fit, poses=best_views(fit, poses, targets, facings, settings.trial))
+    return replace(fit, poses=best_views(fit, poses, targets, settings.trial))
 
 
-def choose_views(fit: Fit, targets: Targets, facings: Facings, settings: SearchSettings, turn: float) -> Fit:
+def choose_views(fit: Fit, targets: Targets, settings: SearchSettings, turn: float) -> Fit:
     """Let each photo's pose compete with fresh viewpoints, and with its own legs exchanged."""
     light, targets = coarse(fit), targets.placing_keypoints(fit.model, fit.poses)
-    fresh = search_viewpoints(light, targets, facings, settings, FRESH_VIEWS, turn)
-    poses = Poses.join(fit.poses, fresh, *ambiguous_poses(fit.poses, fit.model))
-    return replace(fit, poses=best_views(light, poses, targets, facings, settings.trial))
+    fresh = search_viewpoints(light, targets, settings, FRESH_VIEWS, turn)
+    poses = Poses.join(fit.poses, fresh, *ambiguous_poses(fit.poses, fit.model).values())
+    return replace(fit, poses=best_views(light, poses, targets, settings.trial))
 
 
-def best_views(fit: Fit, poses: Poses, targets: Targets, facings: Facings, phase: Phase, keep: int = 1) -> Poses:
+def best_views(fit: Fit, poses: Poses, targets: Targets, phase: Phase, keep: int = 1) -> Poses:
     """Each photo's cheapest views after the phase, in the order of the photos."""
     tried, cost = optimise(replace(fit, poses=poses), targets, phase)
-    order = (cost + facing_penalty(tried.poses, facings)).argsort(stable=True)
+    order = cost.argsort(stable=True)
     order = order[poses.photo[order].argsort(stable=True)]
     photos = poses.photo[order]
     return tried.poses[order[torch.arange(len(order), device=order.device) - torch.searchsorted(photos, photos) < keep]]
-
-
-def facing_penalty(poses: Poses, facings: Facings) -> Tensor:
-    wanted = poses.zoom.new_tensor([facings.get(photo, math.nan) for photo in poses.photo.tolist()])
-    return FACING_COST * (FACING_COSINE - (poses.angles[:, 0] - wanted).cos()).relu().nan_to_num()

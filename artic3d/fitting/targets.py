@@ -1,6 +1,7 @@
 """The observations, prepared for the losses."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -10,10 +11,12 @@ import torch.nn.functional as F
 from scipy import ndimage
 from torch import Tensor
 
+from artic3d.data.corrections import Correction
 from artic3d.data.photos import Photo
 from artic3d.fitting.anatomy import AnatomyTargets
 from artic3d.fitting.cameras import focal_lengths
 from artic3d.fitting.keypoints import Keypoints
+from artic3d.fitting.pins import Facings, JointPins, heeding
 from artic3d.geometry.sampling import farthest_first, sample_crop
 from artic3d.model.animal import Model
 from artic3d.model.pose import Poses
@@ -41,6 +44,8 @@ class Targets:
     influence: Tensor  # (N,) on the shared model. Adam ignores a gradient's scale, so every photo is still fitted
     anatomy: AnatomyTargets | None = field(default=None, kw_only=True)
     keypoints: Keypoints | None = field(default=None, kw_only=True)
+    joints: JointPins | None = field(default=None, kw_only=True)
+    facings: Tensor | None = field(default=None, kw_only=True)  # (N,) the azimuths that the user gave, or NaN
     focals: Tensor | None = field(default=None, kw_only=True)  # (N,) as `focal_lengths` gives them
 
     def __len__(self) -> int:
@@ -59,13 +64,9 @@ class Targets:
         anatomy = AnatomyTargets.of(seen.readings, points, tokens, device) if seen.readings else None
         return Targets(*(value.to(device) for value in values), anatomy=anatomy)
 
-    def without_sides(self, photos: Collection[int]) -> Targets:
-        """For photos whose legs the user has exchanged. The probe's reading would draw them back."""
-        if not (self.anatomy and photos):
-            return self
-        sides = self.anatomy.sides.clone()
-        sides[list(photos)] = 0
-        return replace(self, anatomy=replace(self.anatomy, sides=sides))
+    def given_facings(self) -> Facings:
+        azimuths = [] if self.facings is None else self.facings.tolist()
+        return {n: azimuth for n, azimuth in enumerate(azimuths) if not math.isnan(azimuth)}
 
     def placing_keypoints(self, model: Model, poses: Poses) -> Targets:
         """From one view a photo."""
@@ -84,22 +85,33 @@ class Evidence:
     seen: Observations
     device: torch.device = field(compare=False)
     before: Evidence | None = field(default=None, compare=False)  # of the same photos, with other pixels known
-    exchanged: tuple[int, ...] = ()  # the photos whose legs the user has exchanged
+    facings: Facings = field(default_factory=dict)
+    joints: JointPins | None = None
     keypoints: Keypoints | None = None
     focals: Tensor | None = None
     spared: tuple[str, ...] = ()  # the photos from whose masks limbs were taken, as the skeleton has none such
 
     @staticmethod
-    def of(photos: list[Photo], seen: Observations, device: torch.device) -> Evidence:
+    def of(
+        photos: list[Photo], seen: Observations, device: torch.device, corrections: Mapping[str, Correction] = {}
+    ) -> Evidence:
         """With what the user and the files say about the photos."""
-        return Evidence(seen, device, keypoints=Keypoints.of(photos, seen), focals=focal_lengths(photos, seen))
+        azimuths = {n: corrections[id].azimuth for n, id in enumerate(seen.ids) if id in corrections}
+        facings = {n: azimuth for n, azimuth in azimuths.items() if azimuth is not None}
+        return Evidence(
+            seen, device, facings=facings, keypoints=Keypoints.of(photos, seen), focals=focal_lengths(photos, seen)
+        )
 
     @cached_property
     def targets(self) -> Targets:
         targets = self.before.targets.knowing(self.seen) if self.before else Targets.of(self.seen, self.device)
         keypoints = self.keypoints and self.keypoints.to(self.device)
         focals = None if self.focals is None else self.focals.to(self.device)
-        return replace(targets, keypoints=keypoints, focals=focals).without_sides(self.exchanged)
+        joints = self.joints and self.joints.to(self.device)
+        anatomy = targets.anatomy and heeding(targets.anatomy, self.facings, joints)
+        azimuths = [self.facings.get(n, math.nan) for n in range(len(targets))]
+        facings = torch.tensor(azimuths, device=self.device) if self.facings else None
+        return replace(targets, anatomy=anatomy, keypoints=keypoints, joints=joints, facings=facings, focals=focals)
 
     def knowing(self, known: Tensor) -> Evidence:
         return replace(self, seen=replace(self.seen, known=known), before=self)

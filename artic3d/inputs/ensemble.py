@@ -1,15 +1,14 @@
 """An ensemble: its photos, its species' name, and all that the user says about them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
+from artic3d.data.corrections import CORRECTIONS, Correction
 from artic3d.data.names import folded
-from artic3d.data.photos import Photo, parse_box
-from artic3d.geometry.boxes import Box
+from artic3d.data.photos import Photo
 from artic3d.inputs.folders import as_photos, check_limits, described, find_copies, find_images, name_of, named
 from artic3d.inputs.hints import check_box, with_boxes, with_keypoints, with_masks
 from artic3d.model.body_plans import PLANS
@@ -25,30 +24,24 @@ KEYS: dict[str, Any] = {
     **dict.fromkeys((*FILE_LISTS, "only"), list | str),
     "corrections": dict,
 }
-CORRECTIONS = ("leave_out", "box", "facing", "swap_legs")
-FACINGS = {"left": -math.pi / 2, "right": math.pi / 2, "front": 0.0, "back": math.pi}  # as azimuths
-
-
-@dataclass(frozen=True)
-class Correction:
-    leave_out: bool = False
-    box: Box | None = None
-    facing: float | None = None  # as an azimuth
-    swap_legs: tuple[str, ...] = ()  # the starts of the legs' names
 
 
 @dataclass(frozen=True)
 class Ensemble:
     title: str  # for people and for folder names
     name: str | None  # the species, if the user gave it
-    photos: list[Photo]
-    left_out: list[Photo]
+    given: list[Photo]  # with their hints, and before any correction
     copies: dict[str, str]  # the name of each file that repeats a photo, and that photo's
     passed_over: dict[str, str]  # what each other thing in the folder is, by its name
     corrections: dict[str, Correction]  # by id
     skeleton_file: Path | None = None
     reference: str | None = None  # a photo's id
     body_plan: str | None = None
+
+    @property
+    def photos(self) -> list[Photo]:
+        rows = [(photo, self.corrections[photo.id]) for photo in self.given]
+        return [replace(photo, box=wanted.box or photo.box) for photo, wanted in rows if not wanted.leave_out]
 
 
 def describe(source: Path) -> dict[str, Any]:
@@ -119,7 +112,7 @@ def load_ensemble(source: Path, out: Path | None = None, **options: Any) -> Ense
     check_limits(home, paths)
     if copies := find_copies(home, paths):
         copies = _unwanted(copies, as_photos(home, paths), entries)
-    photos = _hinted(as_photos(home, [path for path in paths if name_of(path) not in copies]), entries)
+    given = photos = _hinted(as_photos(home, [path for path in paths if name_of(path) not in copies]), entries)
 
     corrections = {photo.id: Correction() for photo in photos}
     for key, changes in entries.get("corrections", {}).items():
@@ -127,8 +120,8 @@ def load_ensemble(source: Path, out: Path | None = None, **options: Any) -> Ense
             corrections[named(photos, key).id] = _correction(changes)
         except Artic3dError as error:
             raise Artic3dError(f"{source}, corrections, {key}: {error}") from error
-    left_out = [photo for photo in photos if corrections[photo.id].leave_out]
-    photos = [replace(photo, box=corrections[photo.id].box or photo.box) for photo in photos if photo not in left_out]
+    ensemble = Ensemble(title_of(source, entries), entries.get("name"), given, copies, others, corrections)
+    photos = ensemble.photos
     for photo in photos:
         check_box(photo)
     for key, hint in (("masks", "mask"), ("boxes", "box")):
@@ -149,8 +142,7 @@ def load_ensemble(source: Path, out: Path | None = None, **options: Any) -> Ense
         raise Artic3dError(
             f"a body plan and a {'skeleton' if file else 'reference'} both say which skeleton to use; give one"
         )
-    title = title_of(source, entries)
-    return Ensemble(title, entries.get("name"), photos, left_out, copies, others, corrections, file, reference, plan)
+    return replace(ensemble, skeleton_file=file, reference=reference, body_plan=plan)
 
 
 def _hinted(photos: list[Photo], entries: dict[str, Any]) -> list[Photo]:
@@ -174,19 +166,6 @@ def _unwanted(copies: dict[str, str], photos: list[Photo], entries: dict[str, An
 
 
 def _correction(changes: Any) -> Correction:
-    if not isinstance(changes, dict) or not set(changes := lowered(changes, "its entry")) <= set(CORRECTIONS):
+    if not isinstance(changes, dict):
         raise Artic3dError(f"the corrections are {', '.join(CORRECTIONS)}")
-    if _yes(changes.get("leave_out", "no"), "leave_out"):
-        return Correction(leave_out=True)
-    box = parse_box(changes["box"], "box") if "box" in changes else None
-    if (facing := FACINGS.get(str(changes.get("facing")).lower())) is None and "facing" in changes:
-        raise Artic3dError(f"facing is one of {', '.join(FACINGS)}")
-    swap = changes.get("swap_legs", "no")
-    legs = tuple(str(name).lower() for name in swap) if isinstance(swap, list) else ("",) * _yes(swap, "swap_legs")
-    return Correction(False, box, facing, legs)
-
-
-def _yes(value: Any, key: str) -> bool:
-    if (word := str(value).lower()) not in ("true", "yes", "false", "no"):
-        raise Artic3dError(f"{key} is true or false{', or a list of legs' * (key == 'swap_legs')}, not {value}")
-    return word in ("true", "yes")
+    return Correction().changed(lowered(changes, "its entry"))

@@ -1,5 +1,6 @@
 """Finished animals, as plain arrays that need no MLP: what is stored, painted, animated and exported."""
 
+import statistics
 from dataclasses import dataclass, field
 
 import torch
@@ -13,7 +14,7 @@ from artic3d.model.skinning import posed_from_rest, skin
 from artic3d.model.surface import Surface
 
 FOOT_SHARE = 0.6  # of the most weight that any vertex has on the lower half of a leg
-FAULT_DISCOUNT = 0.1  # what is left of an animal's worth after each fault
+FIT_TO_LEND = 0.3  # the quality below which an animal loses worth
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,12 @@ class Rig:
 
 
 @dataclass(frozen=True)
+class Doubt:
+    reason: str
+    advice: str  # what the user can do about it
+
+
+@dataclass(frozen=True)
 class Animal:
     """The animal of one photo."""
 
@@ -59,15 +66,33 @@ class Animal:
     crop: Crop
     iou: float  # of its silhouette with the mask that it was fitted to
     faults: list[str] = field(default_factory=list)  # why the fit is poor, if it is
+    quality: float | None = None  # from 0 to 1. A run of format 4 or older has none
+    doubts: list[Doubt] = field(default_factory=list)  # the gravest first; a fit that is not poor may have some too
+
+    @property
+    def standing(self) -> float:
+        """Its quality; or, in an older run, what its faults suggest."""
+        return (0.1 if self.faults else 1) if self.quality is None else self.quality
 
     @property
     def worth(self) -> float:
         """As a source of colour for other animals."""
-        return self.iou**2 * FAULT_DISCOUNT ** len(self.faults)
+        return self.iou**2 * min(self.standing / FIT_TO_LEND, 1) ** 2
+
+    def summary(self) -> str:
+        """How good it is; and if it is poor, the gravest reason, and what to do."""
+        figure = "" if self.quality is None else f": quality {self.quality:.2f}"
+        advice = f" {self.doubts[0].advice}" if self.doubts else ""
+        return self.id + figure + (f", poor: {self.faults[0]}.{advice}" if self.faults else "")
 
     def posed(self) -> Tensor:
         """(V, 3) in the model's frame."""
         return self.rig.posed(self.rotations[None])[0]
+
+    def joints(self) -> Tensor:
+        """(B, 3) where each bone ends, in the model's frame."""
+        transforms = self.rig.transforms(self.rotations[None])[0]
+        return (transforms[..., :3] * self.rig.ends[:, None]).sum(2) + transforms[..., 3]
 
     def in_photo(self) -> Tensor:
         """(V, 3): x and y in pixels of the upright photo, and depth in pixels at the animal's own distance."""
@@ -76,6 +101,12 @@ class Animal:
     def in_crop(self, size: int) -> Tensor:
         """(V, 3) for the renderer."""
         return self.camera.into(self.crop, size).pixels(self.posed())
+
+
+def well_fitted(animals: list[Animal]) -> list[int]:
+    """Those that are not poor; and where most are, the better half."""
+    middle = statistics.median(animal.standing for animal in animals)
+    return [n for n, animal in enumerate(animals) if not animal.faults or animal.standing >= middle]
 
 
 @dataclass(frozen=True)

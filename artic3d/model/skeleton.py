@@ -88,6 +88,10 @@ class Skeleton:
     def index(self) -> dict[str, int]:
         return {bone.name: i for i, bone in enumerate(self.bones)}
 
+    def named(self, name: str) -> int | None:
+        """The bone that a user means, in any letter case."""
+        return next((n for n, bone in enumerate(self.bones) if bone.name.casefold() == name.casefold()), None)
+
     @cached_property
     def parents(self) -> list[int]:
         return [-1 if bone.parent is None else self.index[bone.parent] for bone in self.bones]
@@ -111,6 +115,19 @@ class Skeleton:
         is_leg = np.array([bone.role == "leg" for bone in self.bones])
         feet = np.flatnonzero(is_leg & (self.lineage[is_leg].sum(0) == 1))
         return [np.flatnonzero(self.lineage[foot] & is_leg).tolist() for foot in feet]
+
+    @cached_property
+    def leg_pairs(self) -> dict[str, list[int]]:
+        """The left leg of each pair, by the name of its first bone in lower case."""
+        return {self.bones[leg[0]].name.lower(): leg for leg in self.legs if self.bones[leg[0]].side > 0}
+
+    def pair_word(self, pair: str) -> str:
+        """The fewest words at the start of a pair's name that tell it from the others, such as `hind`."""
+        starts = [pair[: match.start()] for match in re.finditer(r"[_.]", pair) if match.start()]
+        return next((start for start in starts if sum(name.startswith(start) for name in self.leg_pairs) == 1), pair)
+
+    def pair_title(self, pair: str) -> str:
+        return "legs" if len(self.leg_pairs) == 1 else f"{self.pair_word(pair)} legs"
 
     @cached_property
     def face(self) -> list[int]:

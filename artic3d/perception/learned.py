@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 
@@ -26,7 +27,11 @@ class Exemplars:
     """Patches of the ensemble's animals, against which others are judged."""
 
     tokens: Tensor  # (photos, samples, C) of unit length, in half precision
-    similarity: Tensor  # () the usual one between a photo and those most like it
+
+    @property
+    def looks(self) -> Tensor:
+        """(photos, C) of unit length. Single patches are alike in any two cats; their mean tells a species."""
+        return F.normalize(self.tokens.float().mean(1), dim=1)
 
 
 @dataclass(frozen=True)

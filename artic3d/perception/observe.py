@@ -84,7 +84,7 @@ def observe(
     tight = are_tight([slack(p.box, mask_box(v, m), sizes[p]) for p, v, m in zip(close_ups, views, masks)])
     cleared = dict(zip(close_ups, zip(views, masks, intruders, tight)))
     framed = surviving(partial(frame, settings), cleared, "Crops")
-    strange = find_outliers([close_ups[photo].patches(cleared[photo][1]) for photo in framed], exemplars)
+    strange = find_outliers([close_ups[p].patches(cleared[p][1]) for p in framed], exemplars, added=bool(learned))
     del views, close_ups, cleared
 
     crops, read, *columns = zip(*framed.values())

@@ -32,7 +32,10 @@ FILLED = 0.9  # the share of a patch that the mask covers, for it to be a sample
 NEAREST_PHOTOS = 5
 TYPICAL = 0.7  # the quantile of a photo's patches that sets the scale of its likeness to an exemplar
 SUREST = 4  # logit, so that the CRF can still move the outline
-STRANGE = 0.78  # of the usual likeness between a photo and those most like it
+STRANGE = 0.78  # of the usual likeness between a photo and those most like it, below which it is no exemplar
+NEAREST_LOOKS, UNUSUAL = 3, 0.9  # exemplars that a photo is compared with; and a quantile of their own distances
+FURTHER, FURTHER_STILL = 1.3, 0.05  # an outlier's distance is that one times the first, plus the second
+RARE_VIEW = 0.25  # the distance that a rare view can reach. An ensemble must not lose those: it needs them most
 
 
 Patches = tuple[Tensor, Tensor]  # a photo's (H, W, C) tokens, and the (H, W) share of each that its mask covers
@@ -49,7 +52,7 @@ def learn_outliers(
     similarities = _similarities(samples, _some(samples))
     ours = (similarities > STRANGE * similarities.median()).nonzero()[:, 0].tolist()
     tokens = _some([samples[n] for n in ours])
-    exemplars = Exemplars(tokens.half(), similarities.median())
+    exemplars = Exemplars(tokens.half())
     if not settings.masks.intruders:
         return exemplars, None
     taught = [patches[n] for n in ours[:: 1 + len(ours) // (2 * EXEMPLARS)]]
@@ -66,12 +69,21 @@ def find_intruders(
     return list(shared_map(partial(_intruder, probe, settings), list(zip(views, masks)), "Intruders"))
 
 
-def find_outliers(patches: list[Patches], exemplars: Exemplars | None) -> Tensor:
-    """(N,) which photos show something else than the others do."""
+def find_outliers(patches: list[Patches], exemplars: Exemplars | None, added: bool) -> Tensor:
+    """(N,) which photos lie further from their likest exemplars than those do from each other.
+
+    The exemplars were taken from these photos, unless they are `added` later.
+    """
     if exemplars is None:
         return torch.zeros(len(patches), dtype=torch.bool)
-    samples = [_sample(*row) for row in patches]
-    return _similarities(samples, exemplars.tokens.float()) < STRANGE * exemplars.similarity
+
+    def distances(looks: Tensor, first: int) -> Tensor:
+        likest = (looks @ exemplars.looks.T).sort(descending=True).values
+        return 1 - likest[:, first : first + NEAREST_LOOKS].mean(1)
+
+    looks = F.normalize(torch.stack([_sample(*row).mean(0) for row in patches]), dim=1)
+    furthest = FURTHER * distances(exemplars.looks, 1).quantile(UNUSUAL) + FURTHER_STILL
+    return distances(looks, 0) > furthest if added else distances(looks, 1) > furthest.clamp_min(RARE_VIEW)
 
 
 def without(view: CloseUp, mask: Tensor, intruder: Tensor) -> Tensor:

@@ -6,17 +6,18 @@ import math
 from torch import Tensor
 
 from artic3d.model.rig import Animal
+from artic3d.render.shading import as_bytes
 from artic3d.report import pictures
 from artic3d.runtime.files import encode
+from artic3d.store import layout
 from artic3d.store.run import Run
 
 TURN, SIDE_ON = 0.8, 0.9  # radians: an animal is turned this far; to the front if it is side-on, and else away from it
-VIEWS, QUALITY = 5, 85
+VIEWS, QUALITY, OVERLAY_SIZE = 5, 85, 384
 
 
 def key(run: Run, n: int) -> str:
-    """By which the page knows a model. An id may hold anything."""
-    return f"{n}-unrefined" if run.is_superseded(n) else str(n)
+    return layout.card_key(run.ids[n], run.is_superseded(n))
 
 
 def script(key: str, glb: bytes) -> bytes:
@@ -35,9 +36,17 @@ def turned(run: Run, n: int) -> Tensor:
 
 
 def picture(run: Run, n: int, turned: Tensor) -> bytes:
-    tiles = [tile(run.observations, n) for tile in (pictures.photo, pictures.mask, pictures.clusters)]
+    tiles = [tile(run.observations, n) for tile in (pictures.photo, pictures.mask)]
     tiles += [pictures.overlay(run.observations, n, run.animals[n]), turned]
     return encode(pictures.sheet(tiles), quality=QUALITY)
+
+
+def overlay(run: Run, n: int) -> bytes:
+    """The fit's parts, on a clear ground that covers the crop."""
+    animal = run.animals[n]
+    image = pictures.parts(animal.in_crop(OVERLAY_SIZE), run.skeleton, animal.rig.surface, OVERLAY_SIZE)
+    image[..., :3] /= image[..., 3:].clamp_min(1e-3)
+    return encode(as_bytes(image), "PNG")
 
 
 def before_and_after(run: Run, n: int) -> bytes:

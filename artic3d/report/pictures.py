@@ -27,7 +27,13 @@ RIGHT_LEG_HUE = 0.78
 BODY_SATURATION, LIMB_SATURATION, DARKER = 0.12, 0.65, 0.22
 BACKGROUND_TINT, HIDING_TINT, DIMMED = (0.05, 0.1, 0.4), (0.6, 0.1, 0.1), 0.25
 OPACITY, FILL = 0.82, 0.92  # of a fit over its photo; of a tile, by an animal
-REST_VIEWS = ((1.57, 0.0), (0.8, 0.2), (0.0, 0.0), (1.57, 1.5))  # azimuths and elevations
+# Azimuths and elevations.
+REST_VIEWS = {
+    "from the side": (1.57, 0.0),
+    "half turned": (0.8, 0.2),
+    "from the front": (0.0, 0.0),
+    "from above": (1.57, 1.5),
+}
 
 
 def bone_colours(skeleton: Skeleton) -> Tensor:
@@ -41,9 +47,9 @@ def _colour(role: str, side: int, depth: int) -> tuple[float, float, float]:
     return colorsys.hsv_to_rgb(hue, BODY_SATURATION if role == "body" else LIMB_SATURATION, 1 - DARKER * (depth % 2))
 
 
-def parts(vertices: Tensor, skeleton: Skeleton, surface: Surface) -> Tensor:
-    """(TILE, TILE, 4) of (V, 3) pixels, coloured by bone."""
-    return shade(vertices[None], surface.faces, surface.weight_table.T @ bone_colours(skeleton), TILE)[0]
+def parts(vertices: Tensor, skeleton: Skeleton, surface: Surface, size: int = TILE) -> Tensor:
+    """(size, size, 4) of (V, 3) pixels, coloured by bone."""
+    return shade(vertices[None], surface.faces, surface.weight_table.T @ bone_colours(skeleton), size)[0]
 
 
 def photo(seen: Observations, n: int) -> Tensor:
@@ -95,11 +101,6 @@ def sheet(tiles: list[Tensor], across: int = 8) -> Tensor:
     return as_bytes(torch.cat([torch.cat(tiles[start : start + across], 1) for start in range(0, len(tiles), across)]))
 
 
-def perception_sheet(seen: Observations) -> Tensor:
-    tiles = mask, anatomy if seen.readings else clusters
-    return sheet([tile(seen, n) for n in range(min(len(seen), MOST_TILES)) for tile in tiles])
-
-
 def fit_tiles(fit: Fit, seen: Observations) -> list[Tensor]:
     """The shared shape over each photo."""
     poses = fit.poses[:MOST_TILES]
@@ -113,9 +114,9 @@ def fit_tiles(fit: Fit, seen: Observations) -> list[Tensor]:
 
 
 def rest_tiles(rig: Rig) -> list[Tensor]:
-    """From the side, the front quarter, the front and above, with the bones drawn in."""
+    """With the bones drawn in."""
     tiles = []
-    for azimuth, elevation in REST_VIEWS:
+    for azimuth, elevation in REST_VIEWS.values():
         camera = Camera.framing(rig.vertices, azimuth, elevation, (TILE, TILE))
         image = Image.fromarray(
             as_bytes(over(parts(camera.pixels(rig.vertices), rig.skeleton, rig.surface), PAPER)).numpy()

@@ -1,5 +1,7 @@
 """How the CPU's kernels are compiled. Each is cached on disk, and has a torch twin that runs on any device."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
@@ -19,6 +21,17 @@ parallel = numba.njit(**_OPTIONS, fastmath=_ROUNDING, parallel=True)
 def own_row(rows: np.ndarray, n: int) -> np.ndarray:
     """Row n, or the one row that all share."""
     return rows[n] if len(rows) > 1 else rows[0]
+
+
+@contextmanager
+def threads_for(items: int) -> Iterator[None]:
+    """A thread that gets no item of a parallel kernel would only spin."""
+    before = numba.get_num_threads()
+    numba.set_num_threads(min(items, before))
+    try:
+        yield
+    finally:
+        numba.set_num_threads(before)
 
 
 def arrays(*tensors: Tensor) -> list[np.ndarray]:

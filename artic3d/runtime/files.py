@@ -73,7 +73,7 @@ def _sealed(content: bytes) -> bytes:
 
 
 def encode(image: Tensor, format: str = "JPEG", quality: int = 92, as_photo: bool = False) -> bytes:
-    """An 8-bit (H, W, 3) or (H, W) image as a file, with no metadata but our signature."""
+    """An 8-bit (H, W, 3), (H, W, 4) or (H, W) image as a file, with no metadata but our signature."""
     comment = SIGNATURE + OF_A_RUN.decode() * (not as_photo)
     (text := PngImagePlugin.PngInfo()).add_text("comment", comment)
     options: dict[str, Any] = {"quality": quality, "subsampling": 0, "comment": comment}

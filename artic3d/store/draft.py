@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -62,6 +62,12 @@ class Draft:
             self._step_files[name] = self.manifest.files[name] = digest(content)
             self._drafted.add(name)
 
+    def remove(self, names: Iterable[str]) -> None:
+        for name in list(names):
+            self.manifest.files.pop(name, None)
+            self._step_files.pop(name, None)
+            self._drafted.discard(name)
+
     def snapshot(self) -> Snapshot:
         """The run so far."""
         return Snapshot(self.home, self.manifest.updated({}), frozenset(self._drafted))
@@ -116,12 +122,15 @@ class Draft:
         """Take the place of the last run. With `keep_draft`, an interrupted fit can still go on afterwards."""
         manifest, before = self.manifest, self.previous.sizes
         drafted = {name: (self.folder / name).stat().st_size for name in self._drafted}
-        manifest.sizes = {name: size for name, size in (before | drafted).items() if name in manifest.files}
+        manifest.sizes = {name: size for name, size in sorted((before | drafted).items()) if name in manifest.files}
         manifest.sizes.pop(layout.SPARE, None)
         manifest.format = FORMAT
         self.put({layout.SPARE: spare_of(manifest.fields())})
+        manifest.files = dict(sorted(manifest.files.items()))
         commit(self.home, self.previous, manifest, sorted(self._drafted), keep_draft)
-        ids = {photo.id for photo in manifest.photos}
+        ids = {photo.id for photo in manifest.photos} | {
+            id for id, kept in manifest.corrections.items() if kept.commands
+        }
         if gone := [layout.glb(photo.id) for photo in self.previous.photos if photo.id not in ids]:
             log.warning("removed from %s, as the fit no longer has their photos: %s", self.home, listed(gone, 100))
         return Run(self.home)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from artic3d.data.photos import file_stem
+from artic3d.runtime.files import digest
 
 MANIFEST = "run.json"
 SPARE = "stages/manifest.json"  # the manifest without its timings: its checksum, and a copy to restore it from
@@ -20,8 +21,12 @@ DEMO_ENSEMBLE = "ensemble"
 LOCK, DRAFT, DAMAGED = ".lock", ".unfinished", "damaged"
 PROGRESS, JOURNAL = "stages.json", "finishing.json"  # in the draft: what is done; and what is left to move
 
-FOLDERS = ("crops", "textures", "confidence", "refined", "losses", "stages", "glb", "report")
+FOLDERS = ("scenes", "undo", "crops", "textures", "confidence", "refined", "losses", "stages", "glb", "report")
 TOP_FILES = (MANIFEST, SKELETON, OBSERVATIONS, OBSERVED, ANIMALS, MODEL, DETAIL, REPORT)
+
+
+def scene(id: str) -> str:
+    return f"scenes/{id}.jpg"
 
 
 def crop(id: str) -> str:
@@ -52,12 +57,41 @@ def species_glb(title: str) -> str:
     return f"{file_stem(title)}.glb"
 
 
+def card_key(id: str, unrefined: bool = False) -> str:
+    """By which the report knows a model. An id may hold anything."""
+    return digest(id.encode())[:12] + "-unrefined" * unrefined
+
+
 def card_picture(key: str) -> str:
     return f"report/{key}.jpg"
 
 
+def card_overlay(key: str) -> str:
+    return f"report/{key}.png"
+
+
 def card_script(key: str) -> str:
     return f"report/{key}.js"
+
+
+def tile_names(sheet: str) -> str:
+    return sheet.removesuffix("jpg") + "json"
+
+
+def shown_files(id: str, unrefined: bool = False) -> tuple[str, str, str, str]:
+    key = card_key(id, unrefined)
+    return glb(id, unrefined), card_script(key), card_picture(key), card_overlay(key)
+
+
+def own_files(id: str) -> list[str]:
+    """All that a run may hold of this animal alone."""
+    coat = crop(id), colours(id), confidence(id), colours(id, refined=True), refined_shape(id)
+    return [*coat, *shown_files(id), *shown_files(id, unrefined=True), losses(f"corrected-{card_key(id)}")]
+
+
+def undo(id: str, command: int) -> str:
+    """The folder that holds an animal as it was before its n-th correction, laid out as a run of its own."""
+    return f"undo/{card_key(id)}-{command + 1}/"
 
 
 def is_run(folder: Path) -> bool:
@@ -76,7 +110,7 @@ def is_claimed(folder: Path) -> bool:
 
 def is_derived(name: str) -> bool:
     """Whether the animals do without it: it is made from them, or tells how they came about."""
-    return name == REPORT or name.endswith(".glb") or name.startswith(("report/", "stages/", "losses/"))
+    return name == REPORT or name.endswith(".glb") or name.startswith(("report/", "stages/", "losses/", "scenes/"))
 
 
 def is_editable(name: str) -> bool:

@@ -9,12 +9,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from artic3d.data.corrections import Correction
 from artic3d.geometry.crops import Crop
+from artic3d.model.rig import Animal, Doubt
 from artic3d.runtime.errors import Artic3dError, first_line
 from artic3d.runtime.files import code_digest, digest
 from artic3d.store import layout
 
-FORMAT = 4
+FORMAT = 5
 REBUILD = "run the same `artic3d fit` again, which rebuilds it"
 
 
@@ -41,16 +43,50 @@ class PhotoRecord(Struct):
     id: str
     file: str
     sha256: str
-    cost: float
     crop: Crop
     iou: float
     faults: list[str]
+    quality: float | None = None
+    doubts: list[Doubt] = []
     added: bool = False
     refinement: RefinementRecord | None = None
+
+    @staticmethod
+    def of(animal: Animal, file: str, sha256: str, added: bool = False) -> PhotoRecord:
+        judged = animal.iou, animal.faults, animal.quality, animal.doubts
+        return PhotoRecord(animal.id, file, sha256, animal.crop, *judged, added)
 
     @property
     def is_refined(self) -> bool:
         return bool(self.refinement and self.refinement.accepted)
+
+
+class SceneRecord(Struct):
+    """A photo of which the run keeps a reduced copy."""
+
+    file: str
+    sha256: str
+    width: int
+    height: int
+    focal: float | None = None  # in pixels
+
+
+class CommandRecord(Struct):
+    """One use of `correct`, and what was there before it."""
+
+    changes: dict[str, Any]
+    wanted: Correction
+    exact: bool = False  # whether the rest can be put back, as it can until the next fit
+    photo: PhotoRecord | None = None  # its files are in `layout.undo`
+    skipped: str | None = None
+
+
+class CorrectionRecord(Struct):
+    sha256: str
+    described: Correction = Correction()  # by the ensemble's YAML
+    wanted: Correction = Correction()  # after the commands
+    commands: list[CommandRecord] = []
+    rank: int | None = None  # where its animal stood among the others, while it is left out
 
 
 class CandidateRecord(Struct):
@@ -80,6 +116,8 @@ class Manifest(Struct):
     edited_skeleton: bool = False  # whether the run's own skeleton file was passed to the fit
     candidates: list[CandidateRecord] = []
     photos: list[PhotoRecord] = []  # none until the fit has finished
+    scenes: dict[str, SceneRecord] = {}  # by id, as the next are
+    corrections: dict[str, CorrectionRecord] = {}
     request: str | None = None  # a digest of all that `fit` was given, until another verb changes the animals
     guided: list[str] = []  # the uses of guidance that this request has been through
     seconds: dict[str, Seconds] = {}
@@ -150,7 +188,7 @@ def parse_manifest(fields: Any, path: Path) -> Manifest:
     has_spare = manifest.sizes or layout.SPARE in manifest.files  # format 1 has neither
     if (has_spare and not _matches_spare(fields)) or (manifest.photos and not manifest.files):
         raise ValueError("it is not what the fit wrote")
-    names = [*manifest.files, *(photo.id for photo in manifest.photos)]
+    names = [*manifest.files, *(photo.id for photo in manifest.photos), *manifest.scenes]
     names += [name for record in manifest.stages.values() for name in record.files]
     if outside := [name for name in names if not layout.is_inside(name)]:
         raise Artic3dError(f"{path} names {outside[0]}, which is outside the run")

@@ -29,7 +29,7 @@ type Tensors = dict[str, Tensor]
 LEARNED: dict[str, tuple[type, tuple[str, ...]]] = {
     "coarse": (Probe, ("probe_weight", "probe_bias")),
     "fine": (Probe, ("finer_weight", "finer_bias")),
-    "exemplars": (Exemplars, ("witnesses", "kinship")),
+    "exemplars": (Exemplars, ("witnesses",)),
     "intruder": (Probe, ("foreign_weight", "foreign_bias")),
     "projection": (Projection, ("mean", "basis", "centres")),
     "kinship": (Probe, ("kin_weight", "kin_bias")),
@@ -89,14 +89,14 @@ def skeleton_record(skeleton: Skeleton) -> dict[str, Any]:
     return json.loads(skeleton.to_json())
 
 
-def fit_files(fit: Fit, name: str, stage: str) -> dict[str, bytes]:
+def fit_files(fit: Fit, name: str, stage: str | None = None) -> dict[str, bytes]:
     """Its state under this name, and the curves of the stage that led to it."""
     state = prefixed("shape", fit.model.shape.state_dict()) | arrays_of(fit)
     for prefix, record in (("surface", fit.model.surface), ("poses", fit.poses), ("features", fit.features)):
         state |= prefixed(prefix, arrays_of(record))
     numbers = {"subdivisions": fit.model.shape.subdivisions, "individual": fit.individual}
     state |= {key: torch.tensor(value) for key, value in numbers.items()}
-    return {name: tensor_bytes(state), layout.losses(stage): _curves(fit)}
+    return {name: tensor_bytes(state)} | ({layout.losses(stage): _curves(fit)} if stage else {})
 
 
 def _curves(fit: Fit) -> bytes:

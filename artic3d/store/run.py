@@ -17,6 +17,7 @@ from artic3d.model.rig import Animal, Rig, Texture
 from artic3d.model.skeleton import Skeleton, parse_skeleton
 from artic3d.model.surface import Surface
 from artic3d.perception.observations import Observations
+from artic3d.quality.verdict import Verdict, verdict_on
 from artic3d.runtime.errors import Artic3dError
 from artic3d.runtime.files import code_digest
 from artic3d.runtime.progress import listed
@@ -85,15 +86,22 @@ class Run:
 
     def index(self, photo: str) -> int:
         """Where the photo with this id or file name stands in `animals`."""
-        records = self.manifest.photos
-        for names in (self.ids, [record.file for record in records]):
-            if photo in names:
-                return names.index(photo)
-        alike = [n for n, record in enumerate(records) if folded(photo) in map(folded, (record.id, record.file))]
-        if len(alike) == 1:
-            return alike[0]
-        cause = self.skipped.get(photo) or f"its photos are {listed(self.ids, 5)}"
-        raise Artic3dError(f"{self.folder} has no animal for {photo!r}: {cause}")
+        id = self.id_of(photo)
+        if id not in self.ids:
+            raise Artic3dError(f"{self.folder} has no animal for {photo!r}: {self.skipped.get(id, 'it is left out')}")
+        return self.ids.index(id)
+
+    def id_of(self, photo: str) -> str:
+        """Of the photo with this id or file name, though it may have no animal."""
+        files = {record.id: record.file for record in self.manifest.photos} | self.manifest.absent
+        for matches in (
+            [id for id in files if id == photo],
+            [id for id, file in files.items() if file == photo],
+            [id for id, file in files.items() if folded(photo) in map(folded, (id, file))],
+        ):
+            if len(matches) == 1:
+                return matches[0]
+        raise Artic3dError(f"{self.folder} has no animal for {photo!r}: its photos are {listed(self.ids, 5)}")
 
     @cached_property
     def skeleton(self) -> Skeleton:
@@ -122,9 +130,17 @@ class Run:
                 photo.crop,
                 photo.iou,
                 photo.faults,
+                photo.quality,
+                photo.doubts,
             )
             for n, photo in enumerate(self.manifest.photos)
         ]
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        """What is doubtful about the run as a whole, and which animals are poor. Printed, it says what to do."""
+        plan = self.manifest.candidates[0].plan if self.manifest.candidates else None
+        return verdict_on(self.observations, self.animals, plan)
 
     @cached_property
     def showpiece(self) -> int:
@@ -175,4 +191,4 @@ def _merit(animal: Animal) -> float:
     strain = float((animal.rotations - torch.eye(3)).square().sum((1, 2)).mean())
     sideways = float(animal.camera.rotation[0, 2].abs().clamp_max(SIDE_ON))
     size = min(animal.crop.side / SHARP_SIDE, 1)
-    return IOU_MERIT * animal.iou + sideways + SIZE_MERIT * size - strain - len(animal.faults)
+    return IOU_MERIT * animal.iou + sideways + SIZE_MERIT * size - strain + animal.standing

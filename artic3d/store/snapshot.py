@@ -13,6 +13,7 @@ class Snapshot:
     home: Path
     manifest: Manifest
     drafted: frozenset[str] = frozenset()  # the files that still lie in the draft
+    folder: str = ""  # that all names are within
 
     @staticmethod
     def of(home: Path) -> Snapshot:
@@ -20,9 +21,10 @@ class Snapshot:
 
     def __reduce__(self) -> tuple[object, ...]:
         """Another process may work in another folder."""
-        return Snapshot, (self.home.resolve(), self.manifest, self.drafted)
+        return Snapshot, (self.home.resolve(), self.manifest, self.drafted, self.folder)
 
     def read(self, name: str) -> bytes:
+        name = self.folder + name
         path = (self.home / layout.DRAFT if name in self.drafted else self.home) / name
         try:
             content = path.read_bytes()

@@ -33,6 +33,7 @@ KEYPOINTS, KEYPOINT_DEPTH = 24, 4.0  # pixels behind the surface, at which one s
 TEXTURE_SIZE = 768
 TOWARDS_THE_FRONT, USUAL_SWING, RARE_SWING = 0.15, 0.5, 0.7  # radians from a side view
 ANIMALS = {"giraffe": None, "bird": "wading", "fish": "cruising", "insect": "waisted"}  # each one's kind in the zoo
+ALL_ROUND = [(k * math.pi / 3 + tilt, tilt) for k in range(6) for tilt in (-1.0, 0.0, 1.0)]  # azimuths and elevations
 DESCRIPTION = "name: {}\nphotos: photos\nannotations: truth.json\n"
 
 
@@ -57,7 +58,7 @@ class Known(NamedTuple):
     image: Tensor  # (H, W, 3) uint8
     mask: Tensor  # (H, W) bool
     keypoints: Tensor  # (KEYPOINTS, 3) in pixels, and whether each is visible
-    mesh: dict[str, Any] | None  # as an npz export has it
+    mesh: dict[str, Any]  # as an npz export has it
 
 
 def _visible(vertices: Tensor, faces: Tensor, camera: Camera) -> Tensor:
@@ -72,37 +73,50 @@ def _giraffes(count: int, seed: int) -> Iterator[Known]:
     rig = build(Breed())
     marked, faces = farthest_first(rig.vertices.numpy(), KEYPOINTS), rig.surface.faces
     for shot in shots(rig, Breed(), count, seed):
-        length = float(np.ptp(rig.vertices.numpy(), axis=0).max()) * float(shot.camera.scale)
-        mesh = {"vertices": shot.camera.with_depth(shot.vertices).numpy(), "faces": faces.numpy(), "length": length}
+        mesh = _as_npz(shot.vertices, faces, shot.camera, rig.vertices.numpy())
         yield Known(as_bytes(shot.image), shot.mask, _visible(shot.vertices, faces, shot.camera)[marked], mesh)
 
 
-def _creatures(kind: str, count: int, seed: int) -> Iterator[Known]:
-    """One creature of the zoo, in many scenes. Its pieces overlap, so it has no one surface to compare a fit's with."""
+def creatures(kind: str, count: int, seed: int) -> Iterator[Known]:
+    """One creature of the zoo, in many scenes."""
     random = np.random.default_rng(seed)
     traits = draw_traits(random, kind, typical=True)
     figure = BUILDERS[traits.family](traits, random)
-    marked = farthest_first(Mesh.join(figure.pieces).points, KEYPOINTS)
+    rest = Mesh.join(figure.pieces).points
+    marked = farthest_first(rest, KEYPOINTS)
     for n in range(count):
         made, mesh, camera = photograph_creature(figure, traits, SIZE[0], np.random.default_rng([seed, n]))
-        mask, keypoints = made.scene == ANIMAL, _visible(tensor(mesh.points), torch.tensor(mesh.faces), camera)[marked]
+        points, faces = tensor(mesh.points), torch.tensor(mesh.faces)
+        mask, keypoints = made.scene == ANIMAL, _visible(points, faces, camera)[marked]
         x, y = keypoints[:, :2].long().clamp(0, SIZE[0] - 1).T
         keypoints[:, 2] *= mask[y, x] | ~made.whole[y, x]
-        yield Known(made.image, mask, keypoints, None)
+        yield Known(made.image, mask, keypoints, _as_npz(points, _outer_faces(points, faces), camera, rest))
+
+
+def _outer_faces(points: Tensor, faces: Tensor) -> Tensor:
+    """A creature's pieces overlap. What no camera can see is no part of its surface."""
+    cameras = [Camera.framing(points, *view, SIZE) for view in ALL_ROUND]
+    shown = Raster.of(torch.stack([camera.pixels(points) for camera in cameras]), faces, *SIZE).fragments.face
+    return faces[shown[shown >= 0].unique()]
+
+
+def _as_npz(points: Tensor, faces: Tensor, camera: Camera, rest: np.ndarray) -> dict[str, Any]:
+    length = float(np.ptp(rest, axis=0).max()) * float(camera.scale)
+    return {"vertices": camera.with_depth(points).numpy(), "faces": faces.numpy(), "length": length}
 
 
 def write_demo(folder: Path, count: int, seed: int, animal: str = "giraffe") -> Path:
+    kind = ANIMALS[animal]
+    return write_known(folder, animal, creatures(kind, count, seed) if kind else _giraffes(count, seed), count)
+
+
+def write_known(folder: Path, animal: str, photos: Iterator[Known], count: int) -> Path:
     """Returns the ensemble's YAML. `truth.json` is COCO; `meshes/` are in the frame of the npz export."""
-    images, notes, kind = [], [], ANIMALS[animal]
-    for n, shot in enumerate(
-        track(_creatures(kind, count, seed) if kind else _giraffes(count, seed), "Demo photos", count)
-    ):
+    images, notes = [], []
+    for n, shot in enumerate(track(photos, "Demo photos", count)):
         write_export(photo_path(folder, n), encode(shot.image, as_photo=True))
-        if shot.mesh:
-            np.savez(buffer := io.BytesIO(), **shot.mesh)
-            write(folder / "meshes" / f"{n:02d}.npz", buffer.getvalue())
-        else:
-            (folder / "meshes" / f"{n:02d}.npz").unlink(missing_ok=True)
+        np.savez(buffer := io.BytesIO(), **shot.mesh)
+        write(folder / "meshes" / f"{n:02d}.npz", buffer.getvalue())
         left, top, right, bottom = box_of(shot.mask.numpy(), SIZE)
         changes = np.flatnonzero(np.diff(shot.mask.T.flatten().numpy(), prepend=False))
         images.append({"id": n, "file_name": f"{n:02d}.jpg", "width": SIZE[0], "height": SIZE[1]})

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from artic3d.config import Settings, as_stored
 from artic3d.data.photos import Photo
-from artic3d.detail.stage import DetailStage
 from artic3d.discovery.choose import NO_PROBE, DiscoverySettings
+from artic3d.fitting.pins import legs_named
 from artic3d.fitting.review import reviewed
-from artic3d.fitting.stages import SharedSettings, legs_named
+from artic3d.fitting.stages import SharedSettings
 from artic3d.fitting.targets import Evidence
 from artic3d.guidance.acceptance import refit_objection
 from artic3d.inputs.ensemble import Ensemble
@@ -19,23 +19,27 @@ from artic3d.runtime.errors import Artic3dError
 from artic3d.runtime.files import file_digest
 from artic3d.runtime.progress import log
 from artic3d.runtime.workers import shared_map
+from artic3d.store.corrections import carried_over
 from artic3d.store.damage import Changes, set_aside
 from artic3d.store.draft import Draft
 from artic3d.store.keys import key_of
+from artic3d.store.manifest import CorrectionRecord
 from artic3d.store.records import read_observations
 from artic3d.store.replacing import check_replaceable, is_own_skeleton
 from artic3d.store.run import Run
 from artic3d.workflows import steps
 from artic3d.workflows.guidance import ENHANCEMENT, REFINEMENT, Guide, Plan, attempt, enhance_masks
+from artic3d.workflows.newcomers import NewcomerSettings, pinned
 from artic3d.workflows.painting import paint
 from artic3d.workflows.publishing import publish
 from artic3d.workflows.refine import refine_into
+from artic3d.workflows.scenes import keep_scenes
 
 
 def fit_ensemble(ensemble: Ensemble, settings: Settings, out: Path, overwrite: bool) -> Run:
     if ensemble.body_plan and not settings.features.anatomy:
         raise Artic3dError(NO_PROBE)
-    plan, paths = Plan.of(ensemble.name, settings), [photo.path for photo in ensemble.photos]
+    plan, paths = Plan.of(ensemble.name, settings), [photo.path for photo in ensemble.given]
     digests = dict(zip(paths, shared_map(file_digest, paths, "Checking"), strict=True))
     with Draft.of(out, repair=True) as draft:
         draft.digests.update(digests)
@@ -47,9 +51,13 @@ def fit_ensemble(ensemble: Ensemble, settings: Settings, out: Path, overwrite: b
             )
         set_aside(out, changes.damaged)
 
+        known = {photo.id: digests[photo.path] for photo in ensemble.given}
+        corrections = carried_over(draft.previous.corrections, ensemble.corrections, known)
+        ensemble = replace(ensemble, corrections=ensemble.corrections | {id: c.wanted for id, c in corrections.items()})
+
         request = key_of([ensemble, settings, settings.perception, plan], draft.digests)
         if changes or request != draft.previous.request:
-            _describe(draft, ensemble, settings, request)
+            _describe(draft, ensemble, settings, request, corrections)
             seen = steps.find_masks(draft, ensemble.photos, settings.perception)
             _reconstruct(draft, seen, ensemble, settings)
             _dress(draft, seen, ensemble, settings)
@@ -63,7 +71,9 @@ def fit_ensemble(ensemble: Ensemble, settings: Settings, out: Path, overwrite: b
         return Run(out)
 
 
-def _describe(draft: Draft, ensemble: Ensemble, settings: Settings, request: str | None) -> None:
+def _describe(
+    draft: Draft, ensemble: Ensemble, settings: Settings, request: str | None, corrections: dict[str, CorrectionRecord]
+) -> None:
     draft.manifest = draft.manifest.updated(
         {
             "title": ensemble.title,
@@ -75,6 +85,7 @@ def _describe(draft: Draft, ensemble: Ensemble, settings: Settings, request: str
             "request": request,
         }
     )
+    draft.manifest.corrections = corrections
 
 
 def _reconstruct(draft: Draft, seen: Observations, ensemble: Ensemble, settings: Settings) -> Run:
@@ -82,25 +93,27 @@ def _reconstruct(draft: Draft, seen: Observations, ensemble: Ensemble, settings:
     if ensemble.reference and ensemble.reference not in seen.ids:
         raise Artic3dError(f"the reference photo cannot be used: {draft.manifest.skipped[ensemble.reference]}")
     reference = seen.ids.index(ensemble.reference) if ensemble.reference else None
-    corrections = dict(enumerate(ensemble.corrections[id] for id in seen.ids))
-    facings = {n: correction.facing for n, correction in corrections.items() if correction.facing is not None}
-    draft.manifest.absent = {p.id: p.name for p in ensemble.left_out + ensemble.photos if p.id not in seen.ids}
-    evidence = Evidence.of(ensemble.photos, seen, choose_device(settings.device))
-    phases = settings.fit.phases
+    draft.manifest.absent = {photo.id: photo.name for photo in ensemble.given if photo.id not in seen.ids}
+    photos = _seen_photos(ensemble, seen)
+    evidence = Evidence.of(photos, seen, choose_device(settings.device), ensemble.corrections)
 
     fit = steps.find_skeleton(
-        draft, evidence, facings, ensemble.skeleton_file, reference, ensemble.body_plan, DiscoverySettings.of(settings)
+        draft, evidence, ensemble.skeleton_file, reference, ensemble.body_plan, DiscoverySettings.of(settings)
     )
+    for record in draft.manifest.corrections.values():
+        legs_named(fit.model.skeleton, record.described.swap_legs)  # a wrong name is refused before the long work
     evidence = reviewed(evidence, fit) if settings.masks.intruders else evidence
-    swaps = {n: legs_named(fit.model.skeleton, c.swap_legs) for n, c in corrections.items() if c.swap_legs}
-    fit = steps.fit_shared(draft, fit, evidence, facings, swaps, SharedSettings.of(settings))
-    evidence = replace(evidence, before=evidence, exchanged=tuple(swaps)) if swaps else evidence
-    fit = steps.fit_skin(draft, fit, evidence, settings.first_skin, phases.skin)
-    return steps.fit_animals(draft, fit, evidence, _seen_photos(ensemble, seen), phases.own, DetailStage.of(settings))
+    fit = steps.fit_shared(draft, fit, evidence, SharedSettings.of(settings))
+    fit = steps.fit_skin(draft, fit, evidence, settings.first_skin, settings.fit.phases.skin)
+    run = steps.fit_animals(draft, fit, evidence, photos, steps.OwnSettings.of(settings))
+    # Joints and legs are spoken of as a finished animal shows them, so they are corrected last.
+    posed = [p for p in photos if ensemble.corrections[p.id].joints or ensemble.corrections[p.id].swap_legs]
+    return pinned(draft, run, posed, NewcomerSettings.of(settings)) if posed else run
 
 
 def _dress(draft: Draft, seen: Observations, ensemble: Ensemble, settings: Settings) -> None:
-    run = Run(draft.snapshot())
+    commanded = [p for p in ensemble.given if (kept := draft.manifest.corrections.get(p.id)) and kept.commands]
+    run = keep_scenes(draft, list({photo.id: photo for photo in ensemble.photos + commanded}.values()))
     run = paint(draft, run.species, run.animals, seen, _seen_photos(ensemble, seen), settings.texture)
     publish(draft, run, run.ids)
     draft.finish()
@@ -114,7 +127,10 @@ def _enhanced(ensemble: Ensemble, settings: Settings, draft: Draft, guide: Guide
     """The same steps on enhanced photos. That run takes the plain one's place only if it explains the photos better."""
     plain = Run(draft.home)
     seen = read_observations(plain.snapshot)
-    _describe(draft, ensemble, settings, plain.manifest.request)
+    known = {id: record.sha256 for id, record in plain.manifest.corrections.items()}
+    described = {id: record.described for id, record in plain.manifest.corrections.items()}
+    corrections = carried_over(plain.manifest.corrections, described, known)
+    _describe(draft, ensemble, settings, plain.manifest.request, corrections)
     draft.manifest.skipped, draft.manifest.guided = plain.skipped, [ENHANCEMENT]
     options = settings.guidance.enhancement
     better = enhance_masks(draft, _seen_photos(ensemble, seen), seen, guide, options, settings.perception)

@@ -22,7 +22,7 @@ from artic3d.texture.views import View, view_of
 from artic3d.workflows.step import step
 
 SMALLEST_CROP, CROP_QUALITY = 384, 95
-MOST_DONORS = 40  # photos whose coats are kept at hand, to fill in the others'
+DONORS = 16, 40  # the photos whose coats are kept at hand to fill in the others': for one animal, and at most
 
 type Source = tuple[Animal, bytes, Tensor]  # with its photo's sharp crop, and its mask
 
@@ -40,22 +40,31 @@ def paint(
     """The animals of these photos. The others, which are the `earlier` run's, only lend their coats."""
     seen = seen.only([animal.id for animal in animals])
     wanted = [seen.ids.index(photo.id) for photo in photos]
-    rows = [
-        (photo, seen.crops[n], None if seen.invented is None else (seen.invented[n].clone(), seen.images[n].clone()))
+    kept = {animal.id: animal.crop for animal in earlier.animals} if earlier else {}
+    rows = {
+        n: (photo, seen.crops[n], None if seen.invented is None else (seen.invented[n].clone(), seen.images[n].clone()))
         for photo, n in zip(photos, wanted)
-    ]
-    crops = dict(zip(wanted, shared_map(partial(_sharp_crop, settings.size), rows, "Sharp crops"), strict=True))
+        if kept.get(photo.id) != seen.crops[n]
+    }
+    crops = dict(
+        zip(rows, shared_map(partial(_sharp_crop, settings.size), [*rows.values()], "Sharp crops"), strict=True)
+    )
     forget_photos()
 
-    def source(n: int) -> Source:
-        return animals[n], earlier.photo_jpeg(n) if earlier and n not in crops else crops[n], seen.masks[n].clone()
+    def jpeg(n: int) -> bytes:
+        return earlier.photo_jpeg(earlier.index(seen.ids[n])) if earlier and n not in crops else crops[n]
 
-    donors = sorted(sorted(range(len(seen)), key=lambda n: -animals[n].worth)[:MOST_DONORS])
+    def source(n: int) -> Source:
+        return animals[n], jpeg(n), seen.masks[n].clone()
+
+    donors = sorted(
+        sorted(range(len(seen)), key=lambda n: -animals[n].worth)[: min(DONORS[0] * len(photos), DONORS[1])]
+    )
     views = list(shared_map(_view, [source(n) for n in donors], "Coats"))
     painting = partial(_texture, Painter(species, [animals[n] for n in donors], views, settings.size))
     for (colours, confidence), n in zip(shared_map(painting, [source(n) for n in wanted], "Textures"), wanted):
         id = seen.ids[n]
-        draft.put({layout.crop(id): crops[n], layout.colours(id): colours, layout.confidence(id): confidence})
+        draft.put({layout.crop(id): jpeg(n), layout.colours(id): colours, layout.confidence(id): confidence})
 
 
 def _sharp_crop(largest: int, row: tuple[Photo, Crop, tuple[Tensor, Tensor] | None]) -> bytes:

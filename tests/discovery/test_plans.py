@@ -76,7 +76,7 @@ def test_antlers_shrink_away_on_the_animals_that_lack_them():
     fit, _ = placed(seen)
     horns = torch.isin(fit.model.surface.part, torch.tensor(fit.model.skeleton.optional))
     horns &= fit.model.surface.vertices(fit.model.shape())[0, 0] > 0
-    animals = bake.animals(fit, seen, torch.ones(len(seen)), torch.ones(len(seen)))
+    animals = bake.animals(fit, seen)
     stags, does = np.array([np.ptp(a.rig.vertices[horns].numpy(), axis=0).max() for a in animals]).reshape(-1, 2).T
     assert stags.min() > 0.25 and does.max() < 0.1 * stags.min()
     tip = fit.model.skeleton.index["horn_2.L"]
@@ -119,7 +119,7 @@ def test_an_outlines_skeleton_takes_the_plans_ears_and_antlers_onto_its_own_head
 
 def test_a_body_plan_is_obeyed_and_a_wrong_one_is_refused(brief_run, photos, tmp_path):
     seen, settings = brief_run.observations, DiscoverySettings.of(load_settings(overrides=BRIEF))
-    fit, (candidate,) = choose_skeleton(seen, Targets.of(seen, CPU), {}, SkeletonHints(plan="hexapod"), settings)
+    fit, (candidate,) = choose_skeleton(seen, Targets.of(seen, CPU), SkeletonHints(plan="hexapod"), settings)
     assert candidate.plan == "hexapod" and len(fit.model.skeleton.legs) == 6
     for options, cause in [
         ({"body_plan": "snake"}, "one of quadruped, biped, winged, fish, hexapod"),

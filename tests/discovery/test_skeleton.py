@@ -17,7 +17,7 @@ from artic3d.discovery.choose import DiscoverySettings, SkeletonHints, choose_sk
 from artic3d.discovery.cues import Cues, find_cues
 from artic3d.discovery.lift import lift
 from artic3d.discovery.medial import medial_tree
-from artic3d.fitting.targets import Targets
+from artic3d.fitting.targets import Evidence, Targets
 from artic3d.inputs.folders import find_photos
 from artic3d.model.shape import Shape
 from artic3d.model.skeleton import parse_skeleton
@@ -101,12 +101,12 @@ def test_the_demo_has_four_legs_a_jointed_neck_and_a_tail(run):
 
 def test_a_photo_whose_facing_is_disputed_gives_no_skeleton(run):
     seen, settings = replace(run.observations, readings=None), DiscoverySettings.of(load_settings(overrides=BRIEF))
-    cues, targets = find_cues(seen, 0), Targets.of(seen, torch.device("cpu"))
-    wrong = {n: -cue.facing * np.pi / 2 for n, cue in enumerate(cues) if n != 1}
-    _, (candidate,) = choose_skeleton(seen, targets, wrong, SkeletonHints(), settings)
+    wrong = {n: -cue.facing * np.pi / 2 for n, cue in enumerate(find_cues(seen, 0)) if n != 1}
+    targets = Evidence(seen, torch.device("cpu"), facings=wrong).targets
+    _, (candidate,) = choose_skeleton(seen, targets, SkeletonHints(), settings)
     assert candidate.photo == 1 and stands_head_forward(candidate.fit.model.skeleton)
     with pytest.raises(Artic3dError, match="opposite its `facing`"):
-        choose_skeleton(seen, targets, wrong, SkeletonHints(reference=0), settings)
+        choose_skeleton(seen, targets, SkeletonHints(reference=0), settings)
 
 
 @pytest.mark.slow
@@ -118,7 +118,7 @@ def test_real_roles(name, legs, by_the_probe, by_outlines):
     settings = load_settings("default", ["skeleton.candidates=1"])
     read, _ = observe(find_photos(real_set(name) / "photos"), settings.perception)
     for seen, (start, role) in ((read, by_the_probe), (replace(read, readings=None), by_outlines)):
-        fit, _ = choose_skeleton(seen, Targets.of(seen, CPU), {}, SkeletonHints(), DiscoverySettings.of(settings))
+        fit, _ = choose_skeleton(seen, Targets.of(seen, CPU), SkeletonHints(), DiscoverySettings.of(settings))
         skeleton = fit.model.skeleton
         assert len(skeleton.legs) == legs and stands_head_forward(skeleton)
         assert any(bone.role == role and bone.name.startswith(start) for bone in skeleton.bones)

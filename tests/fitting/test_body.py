@@ -121,6 +121,6 @@ def test_the_search_finds_a_waders_lifted_leg():
     leg, true = fit.model.skeleton.legs[0], fit.poses[:]
     true.joints[0, leg, 0] = torch.tensor([2.0, 0, -3.6, 1.0])
     lifted, targets = photographed(replace(fit, poses=true))
-    after = choose_views(replace(lifted, poses=fit.poses), targets, {}, SearchSettings.of(load_settings("fast").fit), 0)
+    after = choose_views(replace(lifted, poses=fit.poses), targets, SearchSettings.of(load_settings("fast").fit), 0)
     hocks = [bones[1] for bones in fit.model.skeleton.legs]
     assert (ends(after)[0, hocks, 1:] - ends(lifted)[0, leg[1], 1:]).norm(dim=1).min() < 0.08

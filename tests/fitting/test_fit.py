@@ -11,7 +11,7 @@ from artic3d.config import load_settings
 from artic3d.fitting.ambiguities import depth_reversed
 from artic3d.fitting.loop import optimise
 from artic3d.fitting.search import SearchSettings, choose_views
-from artic3d.fitting.targets import Targets
+from artic3d.fitting.targets import Evidence, Targets
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +73,8 @@ def test_the_search_turns_animals_round_unless_the_user_says_they_face_that_way(
     backwards = fit.poses[:]
     backwards.angles[:, 0] *= -1
     search = SearchSettings.of(load_settings("fast").fit)
-    found = choose_views(replace(fit, poses=backwards), targets, {0: float(backwards.angles[0, 0])}, search, 0)
+    given = Evidence(run.observations, torch.device("cpu"), facings={0: float(backwards.angles[0, 0])}).targets
+    found = choose_views(replace(fit, poses=backwards), given, search, 0)
     same_way = found.poses.angles[:, 0].sin().sign() == fit.poses.angles[:, 0].sin().sign()
     assert same_way.tolist() == [False] + [True] * 7
 
@@ -100,7 +101,8 @@ def test_an_edited_skeleton_a_reference_and_corrections_are_obeyed(run, photos, 
 
     before = first.fit().poses.joints
     (tmp_path / "herd.yaml").write_text(text + "  02: {swap_legs: [Strider]}\n")
-    after = artic3d.fit(tmp_path / "herd.yaml", tmp_path / "run", settings=settings).fit().poses.joints
-    left, right, front = (first.skeleton.index[name] for name in ("strider_1.L", "strider_1.R", "front_leg_1.L"))
-    assert torch.equal(after[:2], before[:2]) and torch.equal(after[2, front], before[2, front])
-    assert after[2, left, 0] == before[2, right, 0] != before[2, left, 0]
+    after = artic3d.fit(tmp_path / "herd.yaml", tmp_path / "run", settings=settings)
+    assert torch.equal(after.fit().poses.joints[:2], before[:2])
+    feet = [first.skeleton.index[name] for name in ("strider_4.L", "strider_4.R")]
+    was, now = (animal.camera.pixels(animal.joints())[feet, :2] for animal in (first.animals[2], after.animals[2]))
+    assert (now - was.flip(0)).norm() < (now - was).norm()

@@ -63,7 +63,7 @@ def test_they_draw_exchanged_legs_back_and_move_no_photo_that_has_none(scene):
 def test_they_decide_between_poses_in_the_search(scene):
     true, targets, photos, feet = scene
     targets = replace(targets, keypoints=Keypoints.of(photos, seen_of(true)))
-    after = choose_views(exchanged(true), targets, {}, SearchSettings.of(load_settings("fast").fit), 0)
+    after = choose_views(exchanged(true), targets, SearchSettings.of(load_settings("fast").fit), 0)
     assert misses(after, true, feet).max() < 6
 
 

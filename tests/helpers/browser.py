@@ -21,7 +21,7 @@ def opened(page):
         options.add_argument(f"--{flag}")
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
         driver.get(page.resolve().as_uri())
-        until(driver, "viewer.loaded && viewer.currentTime > 0")
+        until(driver, "viewer.dataset.shown")
         yield driver
 
 

@@ -13,7 +13,7 @@ from artic3d.fitting.features import VertexFeatures
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.loop import optimise
 from artic3d.fitting.remodel import new_model
-from artic3d.fitting.targets import Targets
+from artic3d.fitting.targets import Evidence, Targets
 from artic3d.geometry.camera import Camera
 from artic3d.geometry.crops import Crop
 from artic3d.model.animal import Model
@@ -22,6 +22,8 @@ from artic3d.model.rig import Animal
 from artic3d.model.shape import Shape
 from artic3d.model.surface import rigid_parts
 from artic3d.perception.observations import Observations
+from artic3d.quality.assess import assessed
+from artic3d.quality.signs import signs_of
 from artic3d.render.raster import Raster
 from artic3d.synthetic.creature import Breed, skeleton_of
 from artic3d.synthetic.scene import random_pose
@@ -81,16 +83,17 @@ def walking(rig, seed=0, size=192):
 
 def first_fit(seen, targets, skeleton=None):
     settings = DiscoverySettings.of(load_settings("fast"))
-    return choose_skeleton(seen, targets, {}, SkeletonHints(skeleton), settings)[0]
+    return choose_skeleton(seen, targets, SkeletonHints(skeleton), settings)[0]
 
 
 def reconstructed(seen, skeleton):
     """The animals that the `fast` preset's stages make of these observations."""
     settings, targets = load_settings("fast"), Targets.of(seen, CPU)
-    fit = stages.fit_shared(first_fit(seen, targets, skeleton), targets, {}, {}, stages.SharedSettings.of(settings))
+    fit = stages.fit_shared(first_fit(seen, targets, skeleton), targets, stages.SharedSettings.of(settings))
     fit = stages.fit_skin(fit, targets, settings.surface, settings.fit.phases.skin)
-    fit, costs = optimise(fit, targets, settings.fit.phases.own)
-    return bake.animals(fit, seen, costs, costs)
+    fit, _ = optimise(fit, targets, settings.fit.phases.own)
+    evidence = Evidence(seen, CPU)
+    return assessed(bake.animals(fit, seen), signs_of(fit, evidence, settings.fit.phases.trial), evidence)
 
 
 def standing(azimuths=(1.3, -1.7), breed=None, skeleton=None):

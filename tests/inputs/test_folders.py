@@ -9,7 +9,7 @@ import zlib
 
 from samples import PICTURE
 
-from artic3d.inputs.ensemble import FACINGS, load_ensemble
+from artic3d.inputs.ensemble import load_ensemble
 from artic3d.inputs.folders import find_photos
 
 
@@ -46,7 +46,7 @@ def test_names_match_in_any_case_and_either_form_of_accents(photos, tmp_path):
     text = "Photos: photos\r\n\r\ncorrections:\r\n  zèbre.jpg: {Facing: Left}\r\n"
     (tmp_path / "e.yaml").write_bytes(text.encode("utf-8-sig"))
     found = load_ensemble(tmp_path / "e.yaml")
-    assert [found.corrections[photo.id].facing for photo in found.photos] == [None, None, FACINGS["left"], None]
+    assert [found.corrections[photo.id].facing for photo in found.photos] == [None, None, "left", None]
     assert found.photos[3].id == "caf\ufffd"
 
 

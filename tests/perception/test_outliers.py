@@ -83,4 +83,4 @@ def test_a_crow_among_horses_is_flagged(tmp_path):
     seeing = ["features.search_patches=240", "features.grid=28", "masks.size=160"]
     run = artic3d.fit(photos, tmp_path / "run", settings=[*BRIEF, *seeing])
     assert "no animal was found in sky.png" in run.skipped["sky"]
-    assert [animal.id for animal in run.animals if "something else" in "".join(animal.faults)] == ["crow"]
+    assert [animal.id for animal in run.animals if "another species" in "".join(animal.faults)] == ["crow"]

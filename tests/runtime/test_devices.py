@@ -9,12 +9,14 @@ from elsewhere import DEVICE, elsewhere
 
 from artic3d import Artic3dError
 from artic3d.config import load_settings
+from artic3d.data.corrections import Correction
 from artic3d.discovery.choose import DiscoverySettings, SkeletonHints, choose_skeleton
 from artic3d.fitting import bake, stages
 from artic3d.fitting.loop import optimise
 from artic3d.fitting.losses import shape
 from artic3d.fitting.newcomers import joined, newcomers_round, place_newcomers
 from artic3d.fitting.objective import Objective
+from artic3d.fitting.pins import JointPins
 from artic3d.fitting.review import reviewed
 from artic3d.fitting.search import SearchSettings
 from artic3d.fitting.targets import Evidence, Targets
@@ -22,6 +24,8 @@ from artic3d.guidance import views
 from artic3d.guidance.refine import refine_animal
 from artic3d.guidance.tdass import fine_tune
 from artic3d.perception.crf import torch_crf
+from artic3d.quality.assess import assessed
+from artic3d.quality.signs import signs_of
 from artic3d.render.raster import Raster
 from artic3d.report import pictures
 from artic3d.runtime import devices
@@ -57,19 +61,22 @@ def test_every_stage_of_the_fit_runs_on_another_device(brief_run, device):
     small = [f"fit.schedule.{phase}.{change}" for phase in phases for change in ("steps=1", "size=24")]
     settings = load_settings(overrides=[*BRIEF, *small, "fit.rounds=3", "fit.azimuths=2", "skeleton.candidates=2"])
     seen, phases, search = brief_run.observations, settings.fit.phases, SearchSettings.of(settings.fit)
-    evidence = Evidence(seen, DEVICE)
+    evidence = Evidence(seen, DEVICE, facings={0: 1.5})
     discovery = DiscoverySettings.of(settings)
-    fit, _ = choose_skeleton(seen, evidence.targets, {0: 1.5}, SkeletonHints(), discovery)
+    fit, _ = choose_skeleton(seen, evidence.targets, SkeletonHints(), discovery)
     targets = reviewed(evidence, fit).targets
-    fit = stages.fit_shared(fit, targets, {}, {1: fit.model.skeleton.legs[0]}, stages.SharedSettings.of(settings))
-    fit, costs = optimise(stages.fit_skin(fit, targets, settings.surface, phases.skin), targets, phases.own)
+    fit = stages.fit_shared(fit, targets, stages.SharedSettings.of(settings))
+    fit, _ = optimise(stages.fit_skin(fit, targets, settings.surface, phases.skin), targets, phases.own)
     assert fit.warps.device == DEVICE and len(pictures.fit_tiles(fit, seen)) == 4
-    animals = bake.animals(fit, seen, costs, costs)
-    assert all(animal.in_photo().is_cpu and animal.iou > 0.2 for animal in animals)
-    learned, new = fit.of_photos([3, 1, 0, 2]).to(CPU), Evidence(seen.only(seen.ids[:1]), DEVICE)
-    placed = place_newcomers(learned, animals, new.targets, search, phases.newcomer)
+    animals = assessed(bake.animals(fit, seen), signs_of(fit, evidence, phases.trial), evidence)
+    assert all(animal.in_photo().is_cpu and animal.iou > 0.2 and 0 <= animal.quality < 1 for animal in animals)
+    learned, one = fit.of_photos([3, 1, 0, 2]).to(CPU), seen.only(seen.ids[:1])
+    pins = JointPins.of({one.ids[0]: Correction(joints=(("head", 9.0, 9.0),))}, one, fit.model.skeleton)
+    new = Evidence(one, DEVICE, facings={0: 1.5}, joints=pins)
+    placed = place_newcomers(learned, [0, 1, 2], new.targets, search, phases.newcomer)
     new = reviewed(new, placed, torch.tensor(1.0))
     added, _ = optimise(newcomers_round(placed, new.targets, search, phases.newcomer), new.targets, phases.own)
+    assert signs_of(added, new, phases.trial)["strain"].is_cpu
     assert len(joined(learned, added.of_photos([0])).poses) == 5
 
 

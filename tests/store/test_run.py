@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from conftest import BRIEF
+from conftest import BRIEF, table
 
 import artic3d
 from artic3d import Artic3dError
@@ -22,7 +22,7 @@ RUNS = Path(__file__).parents[1] / "runs"
 def test_a_run_holds_its_settings_and_no_code_or_absolute_path(run):
     manifest = json.loads((run.folder / "run.json").read_text())
     assert (
-        manifest["format"] == 4 and manifest["settings"]["seed"] == 0 and manifest["settings"]["masks"]["size"] == 224
+        manifest["format"] == 5 and manifest["settings"]["seed"] == 0 and manifest["settings"]["masks"]["size"] == 224
     )
     files = [path for path in run.folder.rglob("[!.]*") if path.is_file()]
     assert {path.suffix for path in files} == {".json", ".safetensors", ".jpg", ".png", ".glb", ".html", ".js"}
@@ -118,6 +118,7 @@ def test_a_stored_run_of_each_format_opens_whole(folder, photos, tmp_path):
     assert np.allclose(np.load(artic3d.export(run, tmp_path, "npz")[0])["vertices"], expected["vertices"], atol=0.01)
     assert torch.allclose(run.fit().finished().pixels(99)[0, :, :2], run.animals[0].in_crop(99)[:, :2], atol=0.01)
     assert len(artic3d.export(run, tmp_path, "glb")) == 4 and run.texture(2).colours.float().std() > 10
+    assert [0 < float(row["quality"]) < 1 for row in table(artic3d.export(run, tmp_path, "csv")[0])] == [True] * 3
     assert artic3d.add(run, photos / "03.jpg").ids == ["00", "01", "02", "03"]
 
 

@@ -23,3 +23,10 @@ def test_added_photos_fit_well_and_leave_the_rest_untouched(run, tmp_path):
         atol=0.01,
     )
     assert artic3d.add(copy, new).ids == after.ids
+
+
+def test_an_added_photo_of_another_species_is_doubted(run, tmp_path, caplog):
+    new = write_demo(tmp_path / "new", 1, seed=0, animal="bird").parent / "photos" / "00.jpg"
+    animal = artic3d.add(shutil.copytree(run.folder, tmp_path / "run"), new).animals[-1]
+    assert animal.quality < 0.1 and "another species" in animal.faults[0]
+    assert "another species" in caplog.records[-1].getMessage()

@@ -2,8 +2,8 @@
 
 from artic3d.fitting.losses.body import collision_loss, limits_loss
 from artic3d.fitting.losses.ground import ground_loss
-from artic3d.fitting.losses.image import keypoints_loss
-from artic3d.fitting.losses.pose import camera_loss, facing_loss, pose_loss, symmetry_loss
+from artic3d.fitting.losses.image import keypoints_loss, pins_loss
+from artic3d.fitting.losses.pose import camera_loss, facing_loss, given_facing_loss, pose_loss, symmetry_loss
 from artic3d.fitting.losses.shape import (
     bones_loss,
     fairness_loss,
@@ -16,9 +16,11 @@ from artic3d.fitting.losses.shape import (
 
 PRIORS = (
     keypoints_loss,
+    pins_loss,
     ground_loss,
     camera_loss,
     facing_loss,
+    given_facing_loss,
     pose_loss,
     limits_loss,
     collision_loss,

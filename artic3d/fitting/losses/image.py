@@ -94,6 +94,17 @@ def keypoints_loss(state: State) -> Tensor:
     return (robust((ours - state.pins.points).square().sum(1), TOKEN_KNEE) * state.pins.weights).sum(1)
 
 
+@loss("pins", ranks_views=True)
+def pins_loss(state: State) -> Tensor:
+    """Each bone's end onto the pixel that the user gave it."""
+    if state.joints is None:
+        return torch.zeros_like(state.poses.zoom)
+    transforms = state.posed.transforms
+    ends = (transforms[..., :3] * state.rest.ends[:, :, None]).sum(3) + transforms[..., 3]
+    misses = state.posed.project(ends.mT)[:, :2] - state.joints.points
+    return (robust(misses.square().sum(1), TOKEN_KNEE) * state.joints.weights).sum(1)
+
+
 IMAGE_LOSSES = {"silhouette": silhouette_loss, "zoom": zoom_loss, "outline": outline_loss, "semantic": semantic_loss}
 RANKING_IMAGE_LOSSES = ("silhouette", "outline")  # the matches' own cost stands in for the semantic loss
 

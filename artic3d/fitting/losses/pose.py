@@ -35,6 +35,17 @@ def facing_loss(state: State) -> Tensor:
     return squared / (1 + squared)
 
 
+FACING_COSINE = 0.5  # a view is free within 60 degrees of the user's word
+
+
+@loss("given_facing", ranks_views=True)
+def given_facing_loss(state: State) -> Tensor:
+    azimuth, given = state.poses.angles[:, 0], state.facings
+    if given is None:
+        return 0 * azimuth
+    return (FACING_COSINE - (azimuth - given.nan_to_num()).cos()).relu() * given.isfinite()
+
+
 POSE_KNEE = 1.0  # in a joint's usual swing
 SPLAY_COST, SWERVE = 0.3, 8  # a long neck's turn counts as this many of a leg's
 

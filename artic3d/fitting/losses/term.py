@@ -8,6 +8,7 @@ from torch import Tensor
 
 from artic3d.fitting.cameras import LikelyCameras
 from artic3d.fitting.matching import Matches
+from artic3d.fitting.pins import JointPins
 from artic3d.fitting.warp import Warp
 from artic3d.model.animal import Model, Posed
 from artic3d.model.pose import Poses
@@ -33,6 +34,8 @@ class State:
     doubt: Tensor | float = 1.0  # (M,) from 1 up: how much tighter than usual each view's own shape is held
     sameness: Tensor | float = 1.0  # from 1 up: the same for all the views' proportions
     pins: Matches | None = None  # the user's keypoints, with the same vertices in every view
+    joints: JointPins | None = None  # of each view
+    facings: Tensor | None = None  # (M,) the user's, or NaN
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""How far each animal, and a whole run, can be trusted."""

@@ -1,0 +1,97 @@
+// The 3D viewer: loading a model, its clips, and its camera.
+const $ = id => document.getElementById(id);
+const data = JSON.parse($("data").textContent);
+const viewer = document.querySelector("model-viewer");
+const calm = matchMedia("(prefers-reduced-motion: reduce)").matches;
+const address = file => file.split("/").map(encodeURIComponent).join("/");
+const CLIPS = {photo: "as in the photo", rest_to_pose: "rest to pose", tour: "other poses"};
+let chosen, clip, paused = calm, loading;
+
+function load(model) {
+  delete viewer.dataset.shown;
+  viewer.pause();
+  viewer.inert = true;
+  $("download").hidden = !model.script;
+  $("clips").inert = $("pause").disabled = true;
+  $("status").textContent = model.script ? `Loading ${model.name}…` : "This photo has no animal.";
+  if (!model.script) return;
+  $("download").href = address(model.download);
+  $("download").download = model.download.split("/").pop();
+  const script = Object.assign(document.createElement("script"), {src: model.script});
+  script.onload = script.onerror = () => {
+    script.remove();
+    if (model === chosen && loading !== model) missing();
+  };
+  loading = null;
+  document.body.append(script);
+}
+
+function missing() {
+  $("status").textContent = `The model of ${chosen.name} cannot be shown: ${chosen.script} is missing or damaged. ` +
+    "Keep this page in its run's folder. The same fit again rebuilds the file.";
+}
+
+// A model's script calls this.
+function receive(key, base64) {
+  if (key !== chosen.key) return;
+  const bytes = Uint8Array.from(atob(base64), letter => letter.charCodeAt(0));
+  loading = chosen;
+  URL.revokeObjectURL(viewer.src);
+  viewer.src = $("download").href = URL.createObjectURL(new Blob([bytes], {type: "model/gltf-binary"}));
+}
+
+async function play() {
+  const names = [...$("clips").children].map(button => button.value);
+  const name = names.includes(clip) ? clip : names[0];
+  const [target, [theta, phi, distance], field, roll] = name === "photo" ? chosen.view : chosen.whole;
+  viewer.animationName = name;
+  viewer.style.rotate = `${roll}deg`;  // its camera cannot roll
+  await viewer.updateComplete;
+  // The viewer widens its field for a model that is wider than high, which is undone here.
+  const narrowed = Math.atan(Math.tan(field * Math.PI / 360) / Math.max(viewer.getIdealAspect(), 1));
+  viewer.cameraTarget = target.map(length => `${length}m`).join(" ");
+  viewer.cameraOrbit = `${theta}deg ${phi}deg ${distance}m`;
+  viewer.fieldOfView = `${2 * narrowed}rad`;
+  for (const property of ["cameraTarget", "cameraOrbit", "fieldOfView"]) viewer.requestUpdate(property, null);
+  await viewer.updateComplete;
+  viewer.jumpCameraToGoal();
+  viewer.play({repetitions: Infinity, pingpong: name === "rest_to_pose"});
+  viewer.currentTime = 0;
+  setPaused(paused);
+  for (const button of $("clips").children) button.setAttribute("aria-pressed", button.value === name);
+}
+
+function setPaused(value) {
+  paused = value;
+  if (paused) viewer.pause();
+  else if (viewer.paused) viewer.play({repetitions: Infinity, pingpong: viewer.animationName === "rest_to_pose"});
+  $("pause").textContent = paused ? "Play" : "Pause";
+}
+
+viewer.addEventListener("load", async event => {
+  if (loading !== chosen || event.detail.url !== viewer.src) return;
+  const names = viewer.availableAnimations.filter(name => name !== "walk_forward");
+  if (names.join() !== [...$("clips").children].map(button => button.value).join()) {
+    $("clips").replaceChildren(...names.map(name => Object.assign(document.createElement("button"),
+      {value: name, textContent: CLIPS[name] ?? name.replaceAll("_", " "), onclick: () => go({clip: name})})));
+  }
+  await play();
+  if (loading !== chosen) return;
+  viewer.dataset.shown = chosen.key;
+  viewer.inert = $("clips").inert = $("pause").disabled = false;
+  $("status").textContent = "";
+});
+viewer.addEventListener("error", event => {
+  if (event.detail?.type === "webglcontextlost") $("status").textContent = "This browser cannot draw in 3D just now.";
+  else if (loading === chosen) missing();
+});
+$("pause").onclick = () => setPaused(!paused);
+
+// `artic3d eval` leaves a script that calls this.
+function evaluated(text, picture) {
+  const section = $("evaluation");
+  section.hidden = false;
+  section.querySelector("pre").textContent = text;
+  if (picture) section.querySelector("img").src = picture;
+  section.querySelector("figure").hidden = !picture;
+}
