@@ -1,7 +1,8 @@
 """The verbs. The command line is a thin layer over these. Each imports what it needs, as that takes seconds."""
 
 import logging
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,12 +13,15 @@ from artic3d.data.corrections import Correction
 from artic3d.data.photos import file_stem
 from artic3d.inputs.ensemble import as_paths, describe, load_ensemble, title_of
 from artic3d.runtime.errors import Artic3dError, caught
-from artic3d.runtime.progress import log, track
+from artic3d.runtime.progress import Listener, log, reporting_to, track
 from artic3d.runtime.workers import shared_map, teamwork
 from artic3d.store.layout import is_claimed
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from artic3d.evaluation.transfer import Carried
+    from artic3d.fitting.losses.term import State
     from artic3d.store.run import Run
 
 type Place = str | Path
@@ -25,12 +29,13 @@ type Place = str | Path
 
 def open_run(run: Run | Place) -> Run:
     from artic3d.store.run import Run
+    from artic3d.store.sequence import whole
     from artic3d.store.transaction import finish_interrupted
 
     if isinstance(run, Run):
         return run
     finish_interrupted(Path(run))
-    return Run(run)
+    return whole(Run(run))
 
 
 @teamwork
@@ -45,18 +50,36 @@ def fit(
     skeleton: Place | None = None,
     reference: Place | None = None,
     body_plan: str | None = None,
+    species: Place | None = None,
+    individual: bool = False,
+    sequence: bool = False,
     config: Place = "default",
     settings: Sequence[str] = (),
     overwrite: bool = False,
+    losses: Mapping[str, Callable[[State], Tensor]] = {},
+    progress: Listener | None = None,
 ) -> Run:
-    """Reconstruct an animal for each photo of a folder, or of an ensemble's YAML. `settings` are `key=value` words."""
+    """Reconstruct an animal for a photo, each photo of a folder or of an ensemble's YAML, or each frame of a video.
+
+    `settings` are `key=value` words. Each of the `losses` is added to the fit's own. `progress` is told what is being
+    done, how many parts of it are, and of how many.
+    """
     resolved, source = load_settings(config, settings), Path(photos)
     folder = Path(out or Path("outputs", file_stem(name or title_of(source, describe(source)))))
     hints = {"boxes": boxes, "masks": masks, "keypoints": keypoints, "skeleton": skeleton, "reference": reference}
-    ensemble = load_ensemble(source, folder, name=name, body_plan=body_plan, **hints)
-    from artic3d.workflows.fit import fit_ensemble
+    kinds = {"body_plan": body_plan, "species": species, "individual": individual or None, "sequence": sequence or None}
+    with tempfile.TemporaryDirectory() as scratch, reporting_to(progress):
+        ensemble = load_ensemble(source, folder, Path(scratch), resolved.sequence.fps, name=name, **hints, **kinds)
+        from artic3d.fitting.losses import own_losses
+        from artic3d.store.species import read_species
+        from artic3d.workflows.fit import fit_ensemble
 
-    return _with_verdict(fit_ensemble(ensemble, resolved, folder, overwrite))
+        if learned := read_species(ensemble.species_file) if ensemble.species_file else None:
+            stored = load_settings(config, (), learned.settings)
+            resolved = _unchanged(stored, load_settings(config, settings, learned.settings), learned.settings)
+        resolved.individual |= ensemble.individual
+        extra = own_losses(losses, resolved.fit.weights)
+        return _with_verdict(fit_ensemble(ensemble, resolved, folder, overwrite, learned, extra))
 
 
 def _with_verdict(run: Run, ids: Sequence[str] = ()) -> Run:
@@ -118,7 +141,7 @@ def refine(
     """Refine the texture and shape of these photos' animals, or of all, with diffusion guidance from novel views."""
     from artic3d.workflows.refine import refine_run
 
-    run = open_run(run)
+    run = _of_photos(run, "refine")
     chosen = list(dict.fromkeys(run.ids[run.index(photo)] for photo in photos or run.ids))
     return refine_run(
         run.folder, chosen, name or run.manifest.name, _seeing_as(run, _settings_for(run, config, settings))
@@ -149,12 +172,12 @@ def export(
 ) -> list[Path]:
     """Write one `<id>.<format>` for each photo, or for the given ones. With GLB, `species/` gets the shared model.
 
-    CSV is two tables of them all.
+    CSV is two tables of them all, and `species` one file for `fit`. A sequence's GLB is one file too, with a video.
     """
     from artic3d.exporting.exporter import FORMATS, Exporter
     from artic3d.workflows.assessing import with_quality
 
-    if (format := format.lower()) not in (formats := (*FORMATS, "csv")):
+    if (format := format.lower()) not in (formats := (*FORMATS, "csv", "species")):
         raise Artic3dError(f"the format is one of {', '.join(formats)}, not {format}")
     run = with_quality(open_run(run)) if format == "csv" else open_run(run)
     run = run.unrefined if unrefined else run
@@ -187,18 +210,29 @@ def add(run: Run | Place, photos: Place | Sequence[Place], *, settings: Sequence
     """Fit more photos, or folders of them, to the run's model. Its earlier animals stay as they are."""
     from artic3d.workflows.add import add_photos
 
-    run = open_run(run)
+    run = _of_photos(run, "add")
     more = add_photos(run.folder, as_paths(photos), _treating_alike(run, settings))
     return _with_verdict(more, [id for id in more.ids if id not in run.ids])
 
 
 def _treating_alike(run: Run, words: Sequence[str]) -> Settings:
-    stored, resolved = _settings_for(run, None, ()), _settings_for(run, None, words)
+    sections = "individual", "features", "masks", "skeleton", "surface", "texture"
+    return _unchanged(_settings_for(run, None, ()), _settings_for(run, None, words), sections)
+
+
+def _unchanged(stored: Settings, resolved: Settings, sections: Iterable[str]) -> Settings:
     stored.features.model = resolved.features.model  # a folder's path is not stored
-    for section in ("features", "masks", "skeleton", "surface", "texture"):
+    for section in sections:
         if getattr(stored, section) != getattr(resolved, section):
-            raise Artic3dError(f"the {section} settings cannot change: this photo is treated as the run's others were")
+            raise Artic3dError(f"the {section} settings cannot change: a photo is treated as the model's own were")
     return resolved
+
+
+def _of_photos(run: Run | Place, verb: str) -> Run:
+    if (run := open_run(run)).manifest.sequence:
+        advice = "; put its frames' corrections into an ensemble's YAML, and fit again" * (verb == "correct")
+        raise Artic3dError(f"{run.folder} is a sequence, which `{verb}` does not take{advice}")
+    return run
 
 
 @teamwork
@@ -225,7 +259,7 @@ def correct(
     Correction().changed(changes)  # a wrong value is refused before the slow imports
     from artic3d.workflows.correct import correct_animal, undo_correction
 
-    run = open_run(run)
+    run = _of_photos(run, "correct")
     id, resolved = run.id_of(photo), _treating_alike(run, settings)
     run = undo_correction(run.folder, id, resolved) if undo else correct_animal(run.folder, id, changes, resolved)
     log.info("%s", run.animals[run.index(id)].summary() if id in run.ids else f"{id} has no animal now")

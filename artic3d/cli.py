@@ -51,7 +51,10 @@ def demo(
 def fit(
     words: Annotated[
         list[str],
-        typer.Argument(metavar="PHOTOS|ENSEMBLE.yaml ... [key=value ...]", help="About 30 photos of each species."),
+        typer.Argument(
+            metavar="PHOTOS|VIDEO|ENSEMBLE.yaml ... [key=value ...]",
+            help="About 30 photos of each species; or one photo, or a video.",
+        ),
     ],
     out: Annotated[
         Path | None,
@@ -70,6 +73,11 @@ def fit(
     body_plan: Annotated[
         str | None, typer.Option(metavar="quadruped|biped|winged|fish|hexapod", help="A hint; seldom needed.")
     ] = None,
+    species: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A model that was learned earlier: `export --format species`.")
+    ] = None,
+    individual: Annotated[bool, typer.Option("--individual", help="All show one animal: one shape, one coat.")] = False,
+    sequence: Annotated[bool, typer.Option("--sequence", help="The folder holds the frames of a video.")] = False,
     config: Config = "default",
     overwrite: Overwrite = False,
 ) -> None:
@@ -78,6 +86,7 @@ def fit(
     hints |= {"keypoints": keypoints, "body_plan": body_plan}
     sources, settings = _paths_and_settings(words)
     options: dict[str, Any] = {"config": config, "settings": settings, "overwrite": overwrite, **hints}
+    options |= {"species": species, "individual": individual, "sequence": sequence}
     if len(sources) == 1:
         print(artic3d.fit(sources[0], out, **options).report)
         return
@@ -110,14 +119,15 @@ def refine(
 def export(
     run: RunFolder,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets one <id>.<format> a photo.")],
-    format: Annotated[str, typer.Option(metavar="glb|obj|npz|csv")] = "glb",
+    format: Annotated[str, typer.Option(metavar="glb|obj|npz|csv|species")] = "glb",
     triangles: Annotated[int | None, typer.Option(metavar="N", help="At most this many triangles.")] = None,
     photo: Photos = None,
     unrefined: Annotated[bool, typer.Option("--unrefined", help="As they were before diffusion guidance.")] = False,
 ) -> None:
     """Write the animals as files."""
     written = artic3d.export(run, out, format, triangles=triangles, photos=photo or (), unrefined=unrefined)
-    print(f"{len(written)} {'tables' if format.lower() == 'csv' else 'models'} in {out}")
+    per_photo = all(path.suffix[1:] in ("glb", "obj", "npz") for path in written)
+    print(f"{len(written)} models in {out}" if per_photo else "\n".join(map(str, written)))
 
 
 @app.command()
@@ -127,7 +137,10 @@ def animate(
     settings: Words = None,
     photo: Annotated[str | None, typer.Option(metavar="ID", help="Whose animal; a well-fitted one by default.")] = None,
     motion: Annotated[
-        str, typer.Option(help="walk, walk_forward, turntable, tour, rest_to_pose, photo, or a file of key poses.")
+        str,
+        typer.Option(
+            help="walk, walk_forward, turntable, tour, rest_to_pose, photo, a file of key poses, or a sequence's run."
+        ),
     ] = "walk",
     tdass: Annotated[bool, typer.Option("--tdass", help="Fine-tune the frames with diffusion guidance.")] = False,
     name: Species = None,

@@ -15,6 +15,7 @@ from artic3d.runtime.hub import stamp
 from artic3d.runtime.yaml_files import lowered, read_yaml
 
 PARAMETERS = ("camera", "joints", "proportions", "bones", "parts", "skin", "space", "detail", "warp")
+OWN_SHAPE, SHARED_SHAPE = ("proportions", "space", "detail", "warp"), ("bones", "parts", "skin")
 FEWEST_TRIANGLES = 3000  # with which parts can be fused
 
 
@@ -71,6 +72,9 @@ class Phase:
     learn_features: bool = False
     weights: dict[str, float] = within(0, default_factory=dict)
 
+    def without(self, parameters: Container[str]) -> Phase:
+        return replace(self, free=[name for name in self.free if name not in parameters])
+
 
 @dataclass(kw_only=True)
 class Schedule:
@@ -83,6 +87,7 @@ class Schedule:
     skin: Phase
     own: Phase
     newcomer: Phase
+    track: Phase
 
 
 @dataclass(kw_only=True)
@@ -103,6 +108,13 @@ class FitSettings:
 class DetailSettings:
     rounds: int = within(0)
     share: float = within(0, 0.6)
+
+
+@dataclass(kw_only=True)
+class SequenceSettings:
+    fps: float = within(0.1, 1000)
+    key_frames: int = within(1, 100)
+    rounds: int = within(1)
 
 
 @dataclass(kw_only=True)
@@ -182,12 +194,14 @@ class PerceptionSettings:
 class Settings:
     seed: int = within(0, 2**32 - 1)
     device: str
+    individual: bool
     features: FeatureSettings
     masks: MaskSettings
     skeleton: SkeletonSettings
     surface: SurfaceSettings
     fit: FitSettings
     detail: DetailSettings
+    sequence: SequenceSettings
     texture: TextureSettings
     video: VideoSettings
     guidance: GuidanceSettings
@@ -195,6 +209,15 @@ class Settings:
     @property
     def perception(self) -> PerceptionSettings:
         return PerceptionSettings(self.seed, self.features, self.masks, stamp(self.features.model), self.device)
+
+    @property
+    def phases(self) -> Schedule:
+        """Those of the fit. For one individual, the shared shape moves wherever a photo's own would."""
+        phases = self.fit.phases
+        if not self.individual:
+            return phases
+        phases.own.free = [*phases.own.free, "bones", *["skin"] * self.surface.fuse]
+        return Schedule(**{name: phase.without(OWN_SHAPE) for name, phase in vars(phases).items()})
 
     @property
     def first_skin(self) -> SurfaceSettings:

@@ -1,5 +1,6 @@
 seed: 0
 device: auto                    # auto, cpu, cuda or cuda:1
+individual: false               # as --individual: the photos show one animal, with one shape and one coat
 
 features:
   model: facebook/dinov2-small  # a DINO or DINOv2 checkpoint: a hub id or a folder
@@ -42,6 +43,10 @@ fit:
     camera: 0.004               # level cameras with a usual lens
     facing: 0.15                # the azimuth near the one that the anatomy probe read
     given_facing: 100.0         # and within 60 degrees of a correction's
+    flow: 60.0                  # in a sequence: the skin moves as the pixels do
+    smoothness: 60.0            # its parts accelerate little against each other
+    steadiness: 3.0             # the camera's tilt and lens change slowly, and so does each joint's speed
+    planted: 10.0               # feet on the ground move together
     limits: 0.02                # joints within their range; knees and elbows bent the right way
     collision: 0.1              # legs, head and tail out of the body, and legs out of each other
     pose: 0.003                 # joints near rest
@@ -65,6 +70,12 @@ fit:
     skin: {steps: 96, free: [camera, joints, proportions, bones, skin], rate: [0.02, 0.005], size: 152, learn_features: true, weights: {silhouette: 1, zoom: 1, semantic: 90, facing: 0.02}}
     own: {steps: 72, free: [camera, joints, proportions, detail, warp], rate: [0.025, 0.003], size: 200, locality: 0.7, learn_features: true, weights: {silhouette: 2, zoom: 2, semantic: 70, facing: 0.02, laplacian: 5, warp: 4.5, ground: 1}}
     newcomer: {steps: 48, free: [camera, joints, space], rate: [0.04, 0.015], size: 96}
+    track: {steps: 100, free: [camera, joints], rate: [0.025, 0.002], size: 152, locality: 1.0, weights: {silhouette: 2, zoom: 1, semantic: 70, facing: 0.02}}
+
+sequence:
+  fps: 24                       # of a folder of frames; a video has its own times
+  key_frames: 24                # from which the shape and the coat are learned
+  rounds: 3                     # in which each frame's pose competes with its neighbours'
 
 detail:                         # a closer look at heads and feet, which needs a fused skin
   rounds: 4                     # of turning the heads, and again of sculpting; 0 leaves the stage out

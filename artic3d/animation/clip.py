@@ -1,13 +1,15 @@
-"""A motion, sampled at an even rate."""
+"""A motion, as a pose a frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
+from artic3d.geometry.rotations import as_vectors, from_vectors
 from artic3d.model.rig import Rig
 
 FPS = 30
+AT_ONCE = 128  # frames that are skinned together
 
 
 @dataclass(frozen=True)
@@ -16,10 +18,22 @@ class Clip:
     shifts: Tensor  # (K, 3) of the whole animal
     loops: bool = False  # if so, the last frame repeats the first
     speed: float = 0.0  # units a second at which the ground moves back under it
+    stamps: Tensor | None = None  # (K,) in seconds, where the frames do not come at FPS
 
     @property
     def times(self) -> Tensor:
-        return torch.arange(len(self.rotations)) / FPS
+        return torch.arange(len(self.rotations)) / FPS if self.stamps is None else self.stamps
+
+    def evenly(self) -> Clip:
+        """At FPS."""
+        if self.stamps is None or len(self.stamps) < 2:
+            return self
+        times = torch.arange(round(float(self.stamps[-1]) * FPS) + 1) / FPS
+        before = (torch.searchsorted(self.stamps, times, right=True) - 1).clamp_max(len(self.stamps) - 2)
+        shares = ((times - self.stamps[before]) / self.stamps.diff()[before]).clamp(0, 1)[:, None]
+        turns = as_vectors(self.rotations[:-1].mT @ self.rotations[1:])[before] * shares[..., None]
+        shifts = torch.lerp(self.shifts[before], self.shifts[before + 1], shares)
+        return replace(self, rotations=self.rotations[before] @ from_vectors(turns), shifts=shifts, stamps=None)
 
     def vertices(self, rig: Rig) -> Tensor:
         """(K, V, 3)"""
@@ -28,5 +42,5 @@ class Clip:
 
 def on_the_ground(rig: Rig, rotations: Tensor, loops: bool = False) -> Clip:
     """These poses, each raised or lowered until it touches the ground that the rest pose stands on."""
-    lowest = rig.posed(rotations)[..., 1].amin(1)
+    lowest = torch.cat([rig.posed(some)[..., 1].amin(1) for some in rotations.split(AT_ONCE)])
     return Clip(rotations, (rig.floor - lowest)[:, None] * torch.tensor([0.0, 1, 0]), loops)

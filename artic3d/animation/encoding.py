@@ -22,17 +22,21 @@ GIF_ENDING = b"!\xfe%c%b\0;" % (len(SIGNATURE), SIGNATURE.encode())  # a comment
 
 
 def write_video(frames: Iterable[Tensor], size: int, path: Path) -> None:
-    """From (size, size, 3) frames that run from 0 to 1."""
-    suffix, source = path.suffix.lower(), f"-v error -f rawvideo -pix_fmt rgb24 -s {size}x{size} -r {FPS} -i -".split()
+    write_export(path, encoded(frames, size, size, path.suffix.lower()))
+
+
+def encoded(frames: Iterable[Tensor], width: int, height: int, suffix: str) -> bytes:
+    """From (height, width, 3) frames that run from 0 to 1."""
+    source = f"-v error -f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {FPS} -i -".split()
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+") as log:
-        encoded = Path(folder, f"video{suffix}")
-        command = [imageio_ffmpeg.get_ffmpeg_exe(), *source, *OPTIONS[suffix], str(encoded)]
+        video = Path(folder, f"video{suffix}")
+        command = [imageio_ffmpeg.get_ffmpeg_exe(), *source, *OPTIONS[suffix], str(video)]
         with suppress(BrokenPipeError), subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log) as ffmpeg:
             assert ffmpeg.stdin
             for frame in frames:
                 ffmpeg.stdin.write(as_bytes(frame).numpy().tobytes())
         log.seek(0)
         if (cause := log.readline().strip()) or ffmpeg.returncode:
-            raise Artic3dError(f"{path} could not be encoded: {cause or f'ffmpeg ended with {ffmpeg.returncode}'}")
-        content = encoded.read_bytes()
-    write_export(path, content[:-1] + GIF_ENDING if suffix == ".gif" else content)
+            raise Artic3dError(f"the video could not be encoded: {cause or f'ffmpeg ended with {ffmpeg.returncode}'}")
+        content = video.read_bytes()
+    return content[:-1] + GIF_ENDING if suffix == ".gif" else content

@@ -41,7 +41,7 @@ class Correction:
             raise Artic3dError(f"the corrections are {', '.join(CORRECTIONS)}")
         values: dict[str, Any] = {}
         if "leave_out" in changes:
-            values["leave_out"] = _yes(changes["leave_out"], "leave_out")
+            values["leave_out"] = is_yes(changes["leave_out"], "leave_out")
         if "box" in changes:
             values["box"] = None if _is_auto(changes["box"]) else parse_box(_items(changes["box"]), "box")
         if "facing" in changes:
@@ -87,7 +87,7 @@ def _items(value: Any) -> list[Any]:
     return list(value) if listed else str(value).strip("[]() ").split(",")
 
 
-def _yes(value: Any, key: str) -> bool:
+def is_yes(value: Any, key: str) -> bool:
     if (word := str(value).lower()) not in ("true", "yes", "false", "no"):
         raise Artic3dError(f"{key} is true or false, not {value}")
     return word in ("true", "yes")

@@ -36,6 +36,7 @@ class Photo:
     mask: Mask | None = None
     keypoints: tuple[tuple[str, float, float], ...] = ()  # each one's name, x and y
     window: Box | None = None  # the picture inside a transparent margin, once perception has read it
+    tracked: Box | None = None  # where a sequence's animal is in this frame, once that is known
     focal: float | None = None  # in pixels, where the file is a stand-in that has no EXIF
 
 

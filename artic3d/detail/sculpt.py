@@ -45,10 +45,11 @@ def sculpted(
     rounds: int,
     learned: list[Template] | None = None,
     held: Collection[int] = (),
+    own: bool = True,
 ) -> tuple[Fit, list[Template]]:
     """On the CPU, from each photo's windows. Given what was `learned` before, the shared skin stays as it is.
 
-    The heads of the `held` photos are not turned.
+    The heads of the `held` photos are not turned. Without `own`, all the animals keep one skin.
     """
     each = partial(threaded_map, items=range(len(windows)), description="Detail", cores=torch.get_num_threads())
     with one_thread(), threadpool_limits(1, "blas"):  # so that sums round alike on any number of cores
@@ -56,7 +57,7 @@ def sculpted(
         for _ in range(rounds):
             studio.turn_heads(held)
         for _ in range(rounds):
-            studio.reshape()
+            studio.reshape(own)
         return studio.finished()
 
 
@@ -87,7 +88,7 @@ class _Studio:
         rows = [self.poses.joints[n] if n in held else row for n, row in enumerate(joints)]
         self.poses = replace(self.poses, joints=torch.stack(rows))
 
-    def reshape(self) -> None:
+    def reshape(self, own_skins: bool) -> None:
         sitters, none = self._sitters()[0], Pulls.none(len(self.shared), 3)
         pulls, demands = [], Demands(none, torch.zeros(len(self.shared), 4))
         asked = self._each(lambda n: sitters[n].shaping(self.shared + self.own[n]))
@@ -96,6 +97,8 @@ class _Studio:
             demands += shared * (SHARED_WEIGHT * share)
         if not self.learned:
             self.shared = self.clay.shared(demands, self.shared)
+        if not own_skins:
+            return
         adapted = self.clay.adapter(sum(pulls, none) * (1 / len(pulls)))
         self.own = torch.stack(list(self._each(lambda n: adapted(pulls[n].counted_from(self.shared), self.own[n]))))
         if not self.learned:  # or they would all narrow their faces, as the shared one may not

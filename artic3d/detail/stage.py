@@ -22,11 +22,12 @@ class DetailStage:
     rounds: int
     triangles: int  # that it adds
     perception: PerceptionSettings
+    own: bool = True  # whether each animal adapts the shared skin
 
     @staticmethod
     def of(settings: Settings) -> DetailStage:
         triangles = settings.surface.triangles - settings.first_skin.triangles
-        return DetailStage(settings.detail.rounds, triangles, settings.perception)
+        return DetailStage(settings.detail.rounds, triangles, settings.perception, not settings.individual)
 
 
 @torch.no_grad()
@@ -40,8 +41,8 @@ def detailed(
     dino, points = Dino(stage.perception.features.model, stage.perception.device), fit.finished().crop
     rows = [(by_id[id], Window.whole(seen, n), points[n, :2].clone()) for n, id in enumerate(seen.ids)]
     windows = list(shared_map(partial(windows_of, dino, stage.perception, regions(fit.model)), rows, "Heads and feet"))
-    fit = fit if learned else on_finer_skin(fit, stage.triangles)
+    fit = fit if learned or not stage.triangles else on_finer_skin(fit, stage.triangles)
     skeleton, pins = fit.model.skeleton, evidence.joints
     on_head = torch.tensor(skeleton.lineage[:, skeleton.neck].any(1))
     held = pins.weights[:, on_head].any(1).nonzero()[:, 0].tolist() if pins else []
-    return sculpted(fit, windows, evidence.targets.influence.cpu(), stage.rounds, learned, held)
+    return sculpted(fit, windows, evidence.targets.influence.cpu(), stage.rounds, learned, held, stage.own)

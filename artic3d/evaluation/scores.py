@@ -36,7 +36,7 @@ class Entry:
 @one_thread()
 def entries_of_run(run: Run, files: Sequence[Path], species: str | None, protocol: str) -> list[Entry]:
     """Every annotated photo of the run's ensemble, those that it skipped or left out too."""
-    names = {photo.id: photo.file for photo in run.manifest.photos} | run.manifest.absent
+    names = {photo.id: photo.file for photo in run.records} | run.manifest.absent
     meshes = {animal.id: PhotoMesh.of(animal) for animal in run.animals}
     notes = _matched([Photo(id, Path(name), name) for id, name in names.items()], files, species, protocol)
     return [

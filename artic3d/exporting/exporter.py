@@ -17,7 +17,9 @@ from artic3d.model.space import principal_directions
 from artic3d.render.shading import as_bytes
 from artic3d.runtime.files import check_ours, encode, write_export
 from artic3d.runtime.workers import shared_map
+from artic3d.store import layout
 from artic3d.store.run import Run
+from artic3d.store.sequence import Sequence
 
 # Each gives the n-th animal's files by their names, the main one first.
 FORMATS: dict[str, Callable[[Exporter, int], dict[str, bytes]]] = {
@@ -55,23 +57,35 @@ class Exporter:
         return animal_glb(self.animal(n), self.maps(n, self.run.animals[n].rig), self.run.animals)
 
     def species_glb(self) -> bytes:
-        rig, animals = self.run.species, self.run.animals
-        shapes = torch.stack([animals[n].rig.vertices for n in well_fitted(animals)])
-        morphs = principal_directions(shapes, shapes)
-        if self.reduction:
-            rig, morphs = self.reduction.rig(rig), self.reduction.morphs(morphs)
-        return species_glb(self.run.title, rig, self.maps(self.run.showpiece, self.run.species), animals, morphs)
+        """The shared model; or a sequence's one animal, with its motion."""
+        run, animals = self.run, self.run.animals
+        full, morphs = animals[0].rig if run.individual else run.species, None
+        rig = self.reduction.rig(full) if self.reduction else full
+        if not run.individual:
+            shapes = torch.stack([animals[n].rig.vertices for n in well_fitted(animals)])
+            morphs = principal_directions(shapes, shapes)
+            morphs = self.reduction.morphs(morphs) if self.reduction and len(morphs) else morphs
+        motion = run.motion(rig) if isinstance(run, Sequence) else None
+        return species_glb(run.title, rig, self.maps(run.showpiece, full), animals, morphs, motion)
 
     def files(self, format: str, n: int) -> dict[str, bytes]:
         return FORMATS[format](self, n)
 
     def write(self, format: str, folder: Path, photos: list[int]) -> list[Path]:
-        """Returns each animal's main file, or the tables."""
+        """Returns each animal's main file; or those that stand for the whole run."""
         if format == "csv":
             return _written(folder, csv_files(self.run, photos))
+        stem = file_stem(self.run.title)
+        if format == "species":
+            from artic3d.store.species import Species  # slow to import
+
+            return _written(folder, {f"{stem}.species": Species.of(Run(self.run.snapshot)).to_bytes()})
+        if format == "glb" and isinstance(self.run, Sequence):
+            video = self.run.snapshot.read(layout.FOOTAGE)
+            return _written(folder, {f"{stem}.glb": self.species_glb(), f"{stem}-fit.mp4": video})
         groups = shared_map(partial(self.files, format), photos, "Export")
         if format == "glb":
-            groups = chain(groups, [{f"species/{file_stem(self.run.title)}.glb": self.species_glb()}])
+            groups = chain(groups, [{f"species/{stem}.glb": self.species_glb()}])
         return [_written(folder, group)[0] for group in groups]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from artic3d.animation.clip import Clip
 from artic3d.animation.motions import MOTIONS, Performer
 from artic3d.data.photos import shortened
 from artic3d.exporting.gltf import Maps, glb, ground_offset
@@ -38,9 +39,12 @@ def animal_glb(animal: Animal, maps: Maps, ensemble: list[Animal]) -> bytes:
     return glb(animal.id, animal.rig, maps, clips, {"camera": camera})
 
 
-def species_glb(name: str, rig: Rig, maps: Maps, ensemble: list[Animal], morphs: Tensor | None) -> bytes:
+def species_glb(
+    name: str, rig: Rig, maps: Maps, ensemble: list[Animal], morphs: Tensor | None, motion: Clip | None = None
+) -> bytes:
     actor = Performer.of(rig, rig.at_rest()[0], ensemble)
-    clips = {title: MOTIONS[title](actor) for title in ("walk", "walk_forward", "tour", "turntable")}
+    titles = "walk", "walk_forward", "tour", "turntable"
+    clips = {"motion": motion} if motion else {title: MOTIONS[title](actor) for title in titles}
     return glb(name, rig, maps, clips, {}, morphs)
 
 

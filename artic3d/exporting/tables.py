@@ -8,12 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from artic3d.geometry.rotations import as_angles, as_vectors
+from artic3d.geometry.rotations import as_vectors
 from artic3d.model.rig import Animal
 from artic3d.render.raster import Raster
 from artic3d.render.shading import sample
 from artic3d.runtime.files import SIGNATURE
 from artic3d.store.run import Run
+from artic3d.store.sequence import Sequence
 
 SIZE = 256  # of the render that says which joints are hidden
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -23,29 +24,31 @@ type Row = dict[str, Any]
 
 def csv_files(run: Run, photos: list[int]) -> dict[str, bytes]:
     doubts = " ".join(f"{doubt.reason}. {doubt.advice}" for doubt in run.verdict.doubts)
-    animals = [_animal(run, n) | {"run_doubts": doubts} for n in photos]
-    joints = [row for n in photos for row in _joints(run.animals[n], run.observations.known[n])]
+    known = dict(zip(run.observations.ids, run.observations.known))
+    times = [{"time": time} for time in run.times.tolist()] if isinstance(run, Sequence) else [{}] * len(run.ids)
+    animals = [_animal(run, n) | times[n] | {"run_doubts": doubts} for n in photos]
+    joints = [row | times[n] for n in photos for row in _joints(run.animals[n], known.get(run.ids[n]))]
     return {"animals.csv": _table(animals), "joints.csv": _table(joints)}
 
 
 def _animal(run: Run, n: int) -> Row:
     animal, camera = run.animals[n], run.animals[n].camera
-    angles = as_angles(camera.rotation[None] * torch.tensor([1, -1, -1])[:, None], "yxz")[0].rad2deg()
     return {
         "id": animal.id,
         "quality": animal.quality,
         "poor": int(bool(animal.faults)),
-        **dict(zip(("azimuth", "elevation", "roll"), angles.tolist())),
+        **dict(zip(("azimuth", "elevation", "roll"), camera.angles().rad2deg().tolist())),
         "distance": 1 / float(camera.perspective),
         "focal": float(camera.scale / camera.perspective),
         **dict(zip(("centre_u", "centre_v"), camera.centre.tolist())),
-        "file": run.manifest.photos[n].file,
+        "file": run.records[n].file,
         "reasons": "; ".join(doubt.reason for doubt in animal.doubts),
         "advice": animal.doubts[0].advice if animal.doubts else "",
     }
 
 
-def _joints(animal: Animal, known: Tensor) -> Iterator[Row]:
+def _joints(animal: Animal, known: Tensor | None) -> Iterator[Row]:
+    known = torch.tensor(animal.crop.known(SIZE)) if known is None else known
     ends = animal.joints()
     values = torch.cat([ends, animal.camera.pixels(ends)[:, :2], as_vectors(animal.rotations).rad2deg()], 1)
     for bone, (x, y, z, u, v, *turn), covered in zip(animal.rig.skeleton.bones, values.tolist(), hidden(animal, known)):

@@ -26,7 +26,7 @@ class VertexFeatures:
 
     vertices: Tensor  # (2, P): the left ones, and their twins
     places: Tensor  # (P, 3) of the left ones, at rest
-    sums: Tensor  # (N, P, D): what each photo saw there, weighted by how well it saw it
+    sums: Tensor  # (N, P, D): what each photo saw there, weighted by how well it saw it; then any earlier photos' sum
 
     @staticmethod
     @torch.no_grad()
@@ -51,7 +51,7 @@ class VertexFeatures:
         gaps = torch.cdist(self.places, self.places).square()
         spacing = gaps.kthvalue(min(3, len(gaps)), 1, keepdim=True).values + 1e-8
         kernel = (-NARROW * gaps / spacing).clamp_min(-30).exp() + FAINT / (1 + gaps / spacing) ** 2
-        sums = self.sums.new_zeros(len(targets), *self.sums.shape[1:])
+        sums = torch.cat([torch.zeros_like(self.sums[: len(targets)]), self.sums[len(targets) :]])
         return replace(self, sums=sums.index_copy(0, photos, kernel @ paired))
 
     def costs(self, targets: Targets, tokens: int, pairs: int) -> Tensor:

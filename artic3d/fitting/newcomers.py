@@ -17,28 +17,27 @@ from artic3d.model.space import ShapeSpace
 TURNS = 0.5, 0.25  # of a step between azimuths, so that each round tries other ones
 
 
-def place_newcomers(
-    learned: Fit,
-    trusted: list[int],
-    targets: Targets,
-    search: SearchSettings,
-    phase: Phase,
-    poses: Poses | None = None,
-) -> Fit:
-    """A first fit, in the trusted animals' shape space, where a wrong view cannot hide behind an odd shape.
+def starting_from(learned: Fit, photos: int, own_shapes: bool = True) -> Fit:
+    """For so many new photos, with no views of them yet. Their shapes lie in the space of the learned ones.
 
-    Given `poses` take the place of a first search, and compete with fresh ones.
+    There a wrong view cannot hide behind an odd shape. Without `own_shapes`, all have the shared one.
     """
-    space = ShapeSpace.of(learned.model, trusted)
-    means = {name: mean.expand(len(targets), *mean.shape) for name, mean in space.means.items()}
+    space = ShapeSpace.of(learned.model, list(range(len(learned.poses))))
+    means = {name: (mean * own_shapes).expand(photos, *mean.shape) for name, mean in space.means.items()}
     model = Model(learned.model.shape.with_photos(means), learned.model.surface)
     # The row after the newcomers' own, empty ones holds what all the earlier photos saw.
     pooled = learned.features.sums.sum(0, keepdim=True)
-    sums = torch.cat([pooled.new_zeros(len(targets), *pooled.shape[1:]), pooled])
-    fit = Fit(model, poses or learned.poses, replace(learned.features, sums=sums), space).to(targets.masks.device)
+    sums = torch.cat([pooled.new_zeros(photos, *pooled.shape[1:]), pooled])
+    return Fit(model, learned.poses, replace(learned.features, sums=sums), space if own_shapes else None)
 
+
+def place_newcomers(
+    start: Fit, targets: Targets, search: SearchSettings, phase: Phase, poses: Poses | None = None
+) -> Fit:
+    """A first fit. The search also starts from the learned poses; any `poses` that are given take its place."""
+    fit = replace(start, poses=poses or start.poses).to(targets.masks.device)
     if poses is None:
-        fit = replace(fit, poses=search_viewpoints(coarse(fit), targets, search, keep=1))
+        fit = replace(fit, poses=search_viewpoints(coarse(fit), targets, search, keep=1, known=fit.poses))
     return newcomers_round(fit, targets, search, phase, TURNS[0])
 
 

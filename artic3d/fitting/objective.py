@@ -36,7 +36,10 @@ class Objective:
     def __init__(self, fit: Fit, targets: Targets, phase: Phase, priors: Sequence[Loss] = PRIORS) -> None:
         self.variables, self.features = Variables(fit, phase.free), fit.features
         self.targets, self.phase, self.photos = targets, phase, fit.poses.photo
-        self.priors = [prior for prior in priors if prior.applies(phase.free) and phase.weights[prior.name]]
+        named = {prior.name: prior for prior in (*priors, *targets.losses)}
+        self.priors = [
+            prior for name, prior in named.items() if prior.applies(phase.free) and phase.weights.get(name, 1)
+        ]
         masks = F.adaptive_avg_pool2d(targets.masks, phase.size)
         self.wanted, self.known = weighted(masks), masks[self.photos, 1:]
         self.sharp = weighted(targets.masks, per_area=False) if phase.weights["zoom"] else self.wanted
@@ -111,7 +114,9 @@ class Objective:
         state = replace(
             state, doubt=self.doubt, sameness=self.sameness, pins=self.pins, joints=self.joints, facings=self.facings
         )
-        terms = {name: self.phase.weights[name] * term for prior in priors for name, term in prior(state).items()}
+        terms = {
+            name: self.phase.weights.get(name, 1) * term for prior in priors for name, term in prior(state).items()
+        }
         total, of_images = image_terms(state.posed, goals)
         return sum(terms.values(), total), of_images | terms
 

@@ -39,7 +39,7 @@ def framed(model: Model, targets: Targets, photos: Tensor, azimuths: Tensor) -> 
     poses = Poses.at_rest(photos, azimuths, len(model.skeleton))
     if targets.anatomy:
         poses.angles[:, 1:] = targets.anatomy.angles[photos, 1:]
-    return _in_the_box(model, targets, poses)
+    return in_the_box(model, targets, poses)
 
 
 def as_read(model: Model, targets: Targets) -> Poses:
@@ -47,11 +47,11 @@ def as_read(model: Model, targets: Targets) -> Poses:
     assert targets.anatomy
     photos = torch.arange(len(targets), device=targets.masks.device)
     poses = in_read_pose(Poses.at_rest(photos, 0.0 * photos, len(model.skeleton)), model, targets.anatomy)
-    return _in_the_box(model, targets, poses)
+    return in_the_box(model, targets, poses)
 
 
 @torch.no_grad()
-def _in_the_box(model: Model, targets: Targets, poses: Poses) -> Poses:
+def in_the_box(model: Model, targets: Targets, poses: Poses) -> Poses:
     if targets.anatomy:
         poses = with_own_limbs(poses, model, targets.anatomy)
     ours, theirs = model.pose(model.shape(), poses).crop[:, :2], targets.token_points[poses.photo].mT
@@ -62,8 +62,13 @@ def _in_the_box(model: Model, targets: Targets, poses: Poses) -> Poses:
     return replace(poses, zoom=scale.log(), shift=shift, lens=lens)
 
 
-def search_viewpoints(fit: Fit, targets: Targets, settings: SearchSettings, keep: int, turn: float = 0) -> Poses:
-    """Try every azimuth briefly, and the best few for longer. `turn` shifts the azimuths, in steps between them."""
+def search_viewpoints(
+    fit: Fit, targets: Targets, settings: SearchSettings, keep: int, turn: float = 0, known: Poses | None = None
+) -> Poses:
+    """Try every azimuth and `known` pose briefly, and the best few for longer.
+
+    `turn` shifts the azimuths, in steps between them.
+    """
     circle = [2 * math.pi * (k + turn) / settings.azimuths for k in range(settings.azimuths)]
     given = targets.given_facings()
     starts = [
@@ -73,6 +78,10 @@ def search_viewpoints(fit: Fit, targets: Targets, settings: SearchSettings, keep
     ]
     photos, azimuths = (torch.tensor(column, device=targets.masks.device) for column in zip(*starts))
     poses = framed(fit.model, targets, photos, azimuths)
+    if known:
+        rows = torch.arange(len(known) * len(targets), device=photos.device)
+        tried = replace(known[rows % len(known)], photo=rows // len(known))
+        poses = Poses.join(poses, in_the_box(fit.model, targets, tried))
     poses = best_views(fit, poses, targets, settings.glance, keep + 1)
     poses = Poses.join(poses, as_read(fit.model, targets)) if targets.anatomy else poses
     return best_views(fit, poses, targets, settings.search, keep)

@@ -30,7 +30,7 @@ class SharedSettings:
     @staticmethod
     def of(settings: Settings) -> SharedSettings:
         fit = settings.fit
-        return SharedSettings(fit.rounds, settings.surface.subdivisions, SearchSettings.of(fit), fit.phases.shared)
+        return SharedSettings(fit.rounds, settings.surface.subdivisions, SearchSettings.of(fit), settings.phases.shared)
 
 
 def fit_reference(model: Model, targets: Targets, reference: int, facing: float, phase: Phase) -> Fit:

@@ -16,6 +16,7 @@ from artic3d.data.photos import Photo
 from artic3d.fitting.anatomy import AnatomyTargets
 from artic3d.fitting.cameras import focal_lengths
 from artic3d.fitting.keypoints import Keypoints
+from artic3d.fitting.losses.term import Loss
 from artic3d.fitting.pins import Facings, JointPins, heeding
 from artic3d.geometry.sampling import farthest_first, sample_crop
 from artic3d.model.animal import Model
@@ -28,6 +29,7 @@ OUTLIER_INFLUENCE = 1e-3
 INSIDE = 0.3  # a cell of the distance map with this share of mask counts as animal, which keeps thin legs
 THICKNESS_WINDOW, SALIENCY_BLUR = 12, 50  # as divisors of the crop's side
 SALIENT_DENSITY = 0.65  # against a thin limb's
+LIMB_QUANTILE = 0.75  # of the photos, as limbs hide more often than they are imagined
 POOL = 12  # candidates for each point that is kept
 
 
@@ -47,12 +49,14 @@ class Targets:
     joints: JointPins | None = field(default=None, kw_only=True)
     facings: Tensor | None = field(default=None, kw_only=True)  # (N,) the azimuths that the user gave, or NaN
     focals: Tensor | None = field(default=None, kw_only=True)  # (N,) as `focal_lengths` gives them
+    losses: tuple[Loss, ...] = field(default=(), kw_only=True)  # beside the usual ones, or in place of their namesakes
 
     def __len__(self) -> int:
         return len(self.masks)
 
     def __getitem__(self, rows: list[int]) -> Targets:
-        return replace(self, **{name: values[rows] for name, values in vars(self).items() if values is not None})
+        columns = {name: values for name, values in vars(self).items() if values is not None and name != "losses"}
+        return replace(self, **{name: values[rows] for name, values in columns.items()})
 
     @staticmethod
     def of(seen: Observations, device: torch.device) -> Targets:
@@ -90,6 +94,8 @@ class Evidence:
     keypoints: Keypoints | None = None
     focals: Tensor | None = None
     spared: tuple[str, ...] = ()  # the photos from whose masks limbs were taken, as the skeleton has none such
+    losses: tuple[Loss, ...] = ()
+    individual: bool = False  # whether the photos show one animal
 
     @staticmethod
     def of(
@@ -102,6 +108,11 @@ class Evidence:
             seen, device, facings=facings, keypoints=Keypoints.of(photos, seen), focals=focal_lengths(photos, seen)
         )
 
+    @property
+    def unlike_species(self) -> bool:
+        """Whether a species was knowingly given for an animal of another."""
+        return self.individual and self.seen.mostly_strange
+
     @cached_property
     def targets(self) -> Targets:
         targets = self.before.targets.knowing(self.seen) if self.before else Targets.of(self.seen, self.device)
@@ -111,6 +122,10 @@ class Evidence:
         anatomy = targets.anatomy and heeding(targets.anatomy, self.facings, joints)
         azimuths = [self.facings.get(n, math.nan) for n in range(len(targets))]
         facings = torch.tensor(azimuths, device=self.device) if self.facings else None
+        if anatomy and self.individual:  # it has its antlers in every photo, or in none
+            anatomy = replace(anatomy, limbs=anatomy.limbs.quantile(LIMB_QUANTILE, 0).expand_as(anatomy.limbs))
+        influence = torch.ones_like(targets.influence) if self.unlike_species else targets.influence
+        targets = replace(targets, losses=self.losses, influence=influence)
         return replace(targets, anatomy=anatomy, keypoints=keypoints, joints=joints, facings=facings, focals=focals)
 
     def knowing(self, known: Tensor) -> Evidence:

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.geometry.crops import Crop
-from artic3d.geometry.rotations import from_angles
+from artic3d.geometry.rotations import as_angles, from_angles
 from artic3d.runtime.devices import constant
 
 USUAL_PERSPECTIVE = 0.14  # 1 / the camera's distance, for an animal about 2 long
@@ -41,6 +41,17 @@ class Camera:
     def pixels(self, points: Tensor) -> Tensor:
         """(..., V, 3) for the renderer, from (..., V, 3) in the model's frame."""
         return project(self.rotation @ points.mT, self.perspective, self.scale, self.centre).mT
+
+    def matrix(self) -> Tensor:
+        """(3, 4) from the model's frame to homogeneous pixels."""
+        intrinsics = torch.eye(3)
+        intrinsics[:2, :2] *= self.scale / self.perspective
+        intrinsics[:2, 2] = self.centre
+        return intrinsics @ torch.column_stack([self.rotation, torch.tensor([0, 0, 1 / self.perspective])])
+
+    def angles(self) -> Tensor:
+        """Azimuth, elevation and roll, as `look` takes them."""
+        return as_angles(self.rotation[None] * torch.tensor([1, -1, -1])[:, None], "yxz")[0]
 
     def with_depth(self, points: Tensor) -> Tensor:
         """As `pixels`, but with true depth, in pixels at the animal's own distance."""

@@ -6,10 +6,11 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from artic3d.data.corrections import CORRECTIONS, Correction
-from artic3d.data.names import folded
+from artic3d.data.corrections import CORRECTIONS, Correction, is_yes
+from artic3d.data.names import SUFFIXES, folded
 from artic3d.data.photos import Photo
 from artic3d.inputs.folders import as_photos, check_limits, described, find_copies, find_images, name_of, named
+from artic3d.inputs.footage import check_length, decode, in_order, is_video
 from artic3d.inputs.hints import check_box, with_boxes, with_keypoints, with_masks
 from artic3d.model.body_plans import PLANS
 from artic3d.model.skeleton import read_skeleton
@@ -17,10 +18,10 @@ from artic3d.runtime.errors import Artic3dError
 from artic3d.runtime.progress import listed, log
 from artic3d.runtime.yaml_files import lowered, read_yaml
 
-PATH_KEYS = ("photos", "masks", "skeleton")
+PATH_KEYS = ("photos", "masks", "skeleton", "species")
 FILE_LISTS = ("boxes", "keypoints", "annotations")
 KEYS: dict[str, Any] = {
-    **dict.fromkeys((*PATH_KEYS, "name", "reference", "body_plan", "protocol"), str),
+    **dict.fromkeys((*PATH_KEYS, "name", "reference", "body_plan", "protocol", "individual", "sequence"), str),
     **dict.fromkeys((*FILE_LISTS, "only"), list | str),
     "corrections": dict,
 }
@@ -37,6 +38,9 @@ class Ensemble:
     skeleton_file: Path | None = None
     reference: str | None = None  # a photo's id
     body_plan: str | None = None
+    species_file: Path | None = None
+    individual: bool = False
+    times: dict[str, float] | None = None  # of a sequence's frames in seconds, by id
 
     @property
     def photos(self) -> list[Photo]:
@@ -98,19 +102,39 @@ def title_of(source: Path, entries: dict[str, Any]) -> str:
     )
 
 
-def load_ensemble(source: Path, out: Path | None = None, **options: Any) -> Ensemble:
-    """Options that are not None take the place of the YAML's keys. `out` is its run, which may lie among the photos."""
+def load_ensemble(
+    source: Path, out: Path | None = None, scratch: Path | None = None, fps: float = 1, **options: Any
+) -> Ensemble:
+    """Options that are not None take the place of the YAML's keys. `out` is its run, which may lie among the photos.
+
+    A video's frames are written into the `scratch` folder. Those of a folder come at `fps`.
+    """
     entries = describe(source) | {key: value for key, value in options.items() if value is not None}
     home, masks = entries["photos"], Path(entries["masks"]) if "masks" in entries else None
-    paths, others = find_images(home, without=masks)
+    sequence = is_video(home) or is_yes(entries.get("sequence", False), "sequence")
+    if "species" in entries and (
+        other := next((k for k in ("skeleton", "reference", "body_plan") if k in entries), None)
+    ):
+        raise Artic3dError(f"a species and a {other.replace('_', ' ')} both say which skeleton to use; give one")
+    stamps: list[float] = []
+    if scratch and is_video(home):
+        home, stamps = scratch, decode(home, scratch)
+    if home.is_file() and home.suffix.lower() in SUFFIXES:
+        home, paths, others = home.parent, [Path(home.name)], dict[str, str]()
+    else:
+        paths, others = find_images(home, without=masks)
+    paths = in_order(paths) if sequence else paths
+    stamps_of = dict(zip(map(name_of, paths), stamps or [n / fps for n in range(len(paths))]))
     files = [path for key in (*FILE_LISTS, "skeleton") for path in as_paths(entries.get(key, []))]
     known = {path.resolve() for path in (source, out or source, *files)}
     others = {} if "only" in entries else {n: what for n, what in others.items() if (home / n).resolve() not in known}
     if others:
         log.warning("passed over: %s", described(others))
     paths = _only(paths, entries["only"], source) if "only" in entries else paths
+    if sequence:
+        check_length(entries["photos"], len(paths))
     check_limits(home, paths)
-    if copies := find_copies(home, paths):
+    if copies := {} if sequence else find_copies(home, paths):
         copies = _unwanted(copies, as_photos(home, paths), entries)
     given = photos = _hinted(as_photos(home, [path for path in paths if name_of(path) not in copies]), entries)
 
@@ -142,7 +166,19 @@ def load_ensemble(source: Path, out: Path | None = None, **options: Any) -> Ense
         raise Artic3dError(
             f"a body plan and a {'skeleton' if file else 'reference'} both say which skeleton to use; give one"
         )
-    return replace(ensemble, skeleton_file=file, reference=reference, body_plan=plan)
+    if sequence and any(correction.swap_legs for correction in corrections.values()):
+        raise Artic3dError(
+            f"{source}: a frame's legs follow its neighbours', so place them with `joints`, not swap_legs"
+        )
+    return replace(
+        ensemble,
+        skeleton_file=file,
+        reference=reference,
+        body_plan=plan,
+        species_file=Path(entries["species"]) if "species" in entries else None,
+        individual=sequence or is_yes(entries.get("individual", False), "individual"),
+        times={photo.id: stamps_of[photo.name] for photo in given} if sequence else None,
+    )
 
 
 def _hinted(photos: list[Photo], entries: dict[str, Any]) -> list[Photo]:

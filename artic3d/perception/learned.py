@@ -26,7 +26,7 @@ class Probe:
 class Exemplars:
     """Patches of the ensemble's animals, against which others are judged."""
 
-    tokens: Tensor  # (photos, samples, C) of unit length, in half precision
+    tokens: Tensor  # (photos, 1, C) means of unit tokens, in half precision. Before format 5 there were the tokens
 
     @property
     def looks(self) -> Tensor:

@@ -95,6 +95,10 @@ class Find(NamedTuple):
     cover: np.ndarray  # (H, W) the patches of the whole photo where something stands in front of the animal
     animals: np.ndarray  # (H, W) those of any animal
 
+    @staticmethod
+    def at(box: Box) -> Find:
+        return Find(box, np.zeros((1, 1), bool), np.zeros((1, 1), bool))
+
 
 def find_in_window(
     embedding: Embedding, probe: Probe, kinship: Probe | None, size: tuple[int, int], photo: Photo, covers: bool

@@ -33,6 +33,11 @@ class Observations:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def mostly_strange(self) -> bool:
+        """Then it is the model that is out of place, and no one photo."""
+        return len(self) > 1 and 2 * int(self.strange.sum()) > len(self)
+
     def hiding(self, n: int) -> Tensor:
         """(S, S): where the photo shows something that may hide the animal."""
         return torch.tensor(self.crops[n].known(len(self.known[n]))) & ~self.known[n]

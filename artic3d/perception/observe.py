@@ -16,16 +16,20 @@ from artic3d.perception.dino import Dino
 from artic3d.perception.framing import close_up, frame, mask_box
 from artic3d.perception.kinship import learn_kinship
 from artic3d.perception.learned import Learned
-from artic3d.perception.locate import embed_whole, find_in_window, learn_probe, standing_out
+from artic3d.perception.locate import Find, embed_whole, find_in_window, learn_probe, standing_out
 from artic3d.perception.masks import learn_fine_probe, segment
 from artic3d.perception.observations import Observations
 from artic3d.perception.outliers import find_intruders, find_outliers, learn_outliers, without
 from artic3d.perception.readings import Readings, can_read
 from artic3d.runtime.errors import Artic3dError, caught
-from artic3d.runtime.progress import log
+from artic3d.runtime.progress import listed, log
 from artic3d.runtime.workers import shared_map
 
-FEWEST_PHOTOS = 3
+
+class NothingUsable(Artic3dError):
+    def __init__(self, message: str, skipped: dict[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.skipped = skipped or {}
 
 
 def observe(
@@ -36,7 +40,6 @@ def observe(
     Given what was `learned` from an ensemble, these photos are seen as that one's were. Their order comes from what
     they show, so that nothing that follows depends on their names.
     """
-    fewest = 1 if learned else FEWEST_PHOTOS
     skipped: dict[str, str] = {}
 
     def surviving[T](step: Callable[..., T], inputs: dict[Photo, tuple], description: str) -> dict[Photo, T]:
@@ -48,8 +51,8 @@ def observe(
                 log.warning("skipped: %s", result)
             else:
                 found[photo] = result
-        if len(found) < fewest:
-            raise Artic3dError(f"usable photos: {len(found)} of {len(photos)}; at least {fewest} must be usable")
+        if not found:
+            raise NothingUsable(f"no photo is usable: {listed(list(skipped.values()), 3)}", skipped)
         return found
 
     sizes = dict(surviving(_measured, dict.fromkeys(photos, ()), "Reading").values())
@@ -63,13 +66,15 @@ def observe(
         anatomy = False
         log.warning("the anatomy probe reads only facebook/dinov2-small, so the skeleton comes from outlines alone")
     searching = partial(embed_whole, dino, settings.features.search_patches)
-    wholes = surviving(searching, {photo: (size,) for photo, size in sizes.items()}, "Finding animals")
+    sought = {photo: (size,) for photo, size in sizes.items() if not (learned and photo.tracked)}
+    wholes = surviving(searching, sought, "Finding animals") if sought else {}
     wholes = dict(sorted(wholes.items(), key=lambda item: float(item[1].tokens[..., 0].numpy().mean(dtype=float))))
     coarse = learned.coarse if learned else learn_probe(list(wholes.values()), settings.seed)
     kinship = learned.kinship if learned else learn_kinship([standing_out(w, coarse) for w in wholes.values()])
     found = {
         p: find_in_window(whole, coarse, kinship, sizes[p], p, settings.masks.intruders) for p, whole in wholes.items()
     }
+    found |= {photo: Find.at(photo.tracked) for photo in sizes if photo.tracked}
     del wholes
     tight = are_tight([slack(p.box, find.box, sizes[p]) for p, find in found.items()])
     looks = {p: (sizes[p], found[p], is_tight) for p, is_tight in zip(found, tight)}

@@ -52,7 +52,7 @@ def learn_outliers(
     similarities = _similarities(samples, _some(samples))
     ours = (similarities > STRANGE * similarities.median()).nonzero()[:, 0].tolist()
     tokens = _some([samples[n] for n in ours])
-    exemplars = Exemplars(tokens.half())
+    exemplars = Exemplars(tokens.mean(1, keepdim=True).half())
     if not settings.masks.intruders:
         return exemplars, None
     taught = [patches[n] for n in ours[:: 1 + len(ours) // (2 * EXEMPLARS)]]

@@ -69,7 +69,7 @@ def assessed(animals: list[Animal], signs: Signs, evidence: Evidence) -> list[An
 
 def _grave_doubts(animal: Animal, n: int, evidence: Evidence) -> Iterator[Doubt]:
     """What makes a fit poor, whatever the signs say."""
-    if evidence.seen.strange[n]:
+    if evidence.seen.strange[n] and not evidence.unlike_species:
         yield STRANGE
     if animal.id in evidence.spared:
         yield SPARED

@@ -20,6 +20,7 @@ class Verdict:
     doubts: list[Doubt]  # about the whole run
     poor: list[Animal]  # the worst first
     animals: int
+    notes: list[str] | None = None  # a sequence has these, and no command that mends it
 
     @property
     def doubtful(self) -> bool:
@@ -29,18 +30,32 @@ class Verdict:
         lines = [f"Poor fits: {len(self.poor)} of {self.animals}."]
         lines += [f"  {animal.summary()}" for animal in self.poor[:MOST_LISTED]]
         lines += [f"  Also {listed([a.id for a in self.poor[MOST_LISTED:]], 10)}."] * (len(self.poor) > MOST_LISTED)
-        if self.poor:
+        if self.notes is not None:
+            lines += self.notes
+        elif self.poor:
             lines += ["The report shows each beside its photo, and builds the `artic3d correct` command that mends it."]
         lines += [f"Doubtful run: {doubt.reason}. {doubt.advice}" for doubt in self.doubts]
         return "\n".join(lines if self.doubts else [*lines, f"Nothing {'else ' * bool(self.poor)}is doubtful."])
 
 
-def verdict_on(seen: Observations, animals: list[Animal], plan: str | None) -> Verdict:
-    """`plan` is the body plan that the skeleton was made from, if any."""
+def verdict_on(
+    seen: Observations, animals: list[Animal], plan: str | None, individual: bool = False, species: str | None = None
+) -> Verdict:
+    """`plan` is the body plan that the skeleton was made from, and `species` the one that the fit started from."""
     poor = sorted((animal for animal in animals if animal.faults), key=lambda animal: animal.standing)
     # What is wrong with the photos explains the rest.
-    doubts = [*_not_animals(seen), *_mixed(seen)] or [*_skeleton(seen, plan, len(poor)), *_side_views(animals)]
-    return Verdict([*doubts, *_unchecked(seen)], poor, len(animals))
+    doubts = [*_not_animals(seen), *(() if individual or species else _mixed(seen)), *_unlike(seen, species)]
+    if not doubts:
+        doubts = [*_skeleton(seen, plan, len(poor) / len(animals), species), *(() if species else _side_views(animals))]
+    return Verdict([*doubts, *_unchecked(seen, individual)], poor, len(animals))
+
+
+def _unlike(seen: Observations, species: str | None) -> Iterator[Doubt]:
+    if species and seen.mostly_strange:
+        yield Doubt(
+            f"the photos do not look like the given species ({species}), which fills in what they do not show",
+            "Use a closer species, or fit about 30 photos without one.",
+        )
 
 
 ANIMAL_LIKE = 0.57  # the probe's surest plan times its surest parts: above 0.63 in sets of animals, and below 0.52 else
@@ -86,12 +101,12 @@ def _mixed(seen: Observations) -> Iterator[Doubt]:
 SURE_PLAN = 0.6  # of the photos
 
 
-def _skeleton(seen: Observations, plan: str | None, poor: int) -> Iterator[Doubt]:
+def _skeleton(seen: Observations, plan: str | None, poor: float, species: str | None) -> Iterator[Doubt]:
     advice = "Look at stages/2-skeleton.jpg. If its limbs are wrong, fit again with --body-plan or --reference."
     shares = dict(zip(PLANS, seen.readings.plans.mean(0).tolist())) if seen.readings else {}
     if shares and (share := shares[plan := plan or max(shares, key=shares.__getitem__)]) < SURE_PLAN:
         yield Doubt(f"the skeleton may be wrong, as only {share:.0%} of the photos show the {plan} body plan", advice)
-    elif 2 * poor > len(seen):
+    elif poor > 0.5 and not species:
         yield Doubt(
             "most animals fit poorly, so the skeleton or the shared shape may be wrong",
             f"{advice} If they are right, add photos of whole animals that stand.",
@@ -110,8 +125,16 @@ def _side_views(animals: list[Animal]) -> Iterator[Doubt]:
         )
 
 
-def _unchecked(seen: Observations) -> Iterator[Doubt]:
-    if not seen.learned.exemplars:
+FEWEST_PHOTOS = 3  # from which a shape is learned
+
+
+def _unchecked(seen: Observations, individual: bool) -> Iterator[Doubt]:
+    if len(seen) < FEWEST_PHOTOS and not seen.learned.exemplars:
+        yield Doubt(
+            "one or two photos say little about a shape, so it is mostly that of a generic body plan",
+            "Fit again with more photos, or with --species and a file that was learned from more.",
+        )
+    elif not seen.learned.exemplars and not individual:
         yield Doubt(
             "it was fitted to under 8 photos, so nothing checked for riders, owners or other species",
             "Fit again with more photos; about 30 are best.",

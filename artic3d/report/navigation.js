@@ -17,7 +17,7 @@ function ordered(worstFirst) {
 function show() {
   const {animal = "", version = "", clip: name = "photo", order} = state();
   const wanted = data.models.find(model => nameOf(model).animal === animal && nameOf(model).version === version);
-  const model = wanted ?? data.models.find(other => other.id === data.first);
+  const model = wanted ?? data.models.find(other => other.id === data.first) ?? data.models[0];
   if ($("worst").checked !== (order === "worst") || $("cards").dataset.order !== String(order)) {
     $("worst").checked = order === "worst";
     $("cards").dataset.order = order;

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from importlib.resources import files
 from typing import Any
 
+import torch
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from torch import Tensor
 
@@ -18,6 +19,7 @@ from artic3d.report.views import photo_view, whole_view
 from artic3d.store import layout
 from artic3d.store.manifest import Damaged
 from artic3d.store.run import Run
+from artic3d.store.sequence import Sequence
 
 STAGES = {
     layout.MASKS_PICTURE: "What was taken for the animal, and its parts. Red is what may hide it",
@@ -31,11 +33,16 @@ STAGES = {
 def page_files(run: Run) -> dict[str, bytes]:
     """The page, once all that it shows is in the run."""
     environment = Environment(loader=PackageLoader("artic3d.report", "."), autoescape=True, undefined=StrictUndefined)
-    species = {"key": "species", "name": "The species' shared model", "download": layout.species_glb(run.title)}
+    species: dict[str, Any] = {
+        "key": "species",
+        "name": "The species' shared model",
+        "download": layout.species_glb(run.title),
+    }
     species_view = {"script": layout.card_script("species"), "whole": whole_view(run.species, run.species.vertices)}
-    models = [*_models(run), *_absent(run)]
+    models = [] if isinstance(run, Sequence) else [*_models(run), *_absent(run)]
+    species |= _filmed(run) if isinstance(run, Sequence) else {}
     data = {
-        "models": [*models, species | species_view],
+        "models": [*models, species_view | species],
         "first": run.ids[run.showpiece],
         "bones": [{"name": bone.name, "side": bone.side} for bone in run.skeleton.bones],
         "starts": _starts(run.skeleton),
@@ -78,6 +85,15 @@ def _models(run: Run) -> Iterator[dict[str, Any]]:
             }
 
 
+def _filmed(run: Sequence) -> dict[str, Any]:
+    """A sequence has one model. The viewer follows its path, since it may walk far."""
+    clip, rig = run.motion(), run.animals[0].rig
+    theta = photo_view(run.animals[0]).orbit[0]
+    path = torch.column_stack([clip.times, clip.shifts * torch.tensor([1, 0, 1])]).double().round(decimals=3).tolist()
+    view = whole_view(rig, rig.vertices, theta)
+    return {"name": "The motion", "video": layout.FOOTAGE, "start": run.times[0], "path": path, "whole": view}
+
+
 def _absent(run: Run) -> Iterator[dict[str, Any]]:
     """The photos without an animal that a correction could give one."""
     for id, scene in run.manifest.scenes.items():
@@ -115,7 +131,7 @@ def _rounded(points: Tensor) -> list[list[float]]:
 def _sheets(run: Run) -> list[dict[str, Any]]:
     """One from before format 5 has no names."""
     sheets = []
-    for file, caption in STAGES.items():
+    for file, caption in ((file, caption) for file, caption in STAGES.items() if file in run.manifest.files):
         sheets.append({"file": file, "caption": caption, "names": []})
         with suppress(Damaged):
             sheets[-1] |= json.loads(run.snapshot.read(layout.tile_names(file)))

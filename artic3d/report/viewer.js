@@ -2,6 +2,7 @@
 const $ = id => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
 const viewer = document.querySelector("model-viewer");
+const video = document.querySelector("video");
 const calm = matchMedia("(prefers-reduced-motion: reduce)").matches;
 const address = file => file.split("/").map(encodeURIComponent).join("/");
 const CLIPS = {photo: "as in the photo", rest_to_pose: "rest to pose", tour: "other poses"};
@@ -63,7 +64,8 @@ async function play() {
 
 function setPaused(value) {
   paused = value;
-  if (paused) viewer.pause();
+  if (video) paused ? video.pause() : video.play().catch(() => setPaused(true));
+  if (paused || video) viewer.pause();
   else if (viewer.paused) viewer.play({repetitions: Infinity, pingpong: viewer.animationName === "rest_to_pose"});
   $("pause").textContent = paused ? "Play" : "Pause";
 }
@@ -86,6 +88,20 @@ viewer.addEventListener("error", event => {
   else if (loading === chosen) missing();
 });
 $("pause").onclick = () => setPaused(!paused);
+
+// A sequence's video keeps the time, and the model follows it over the ground.
+function keepUp() {
+  requestAnimationFrame(keepUp);
+  const time = Math.min(Math.max(video.currentTime - chosen.start, 0), 0.9999 * chosen.path.at(-1)[0]);
+  if (!viewer.dataset.shown || time === viewer.currentTime) return;
+  const [, ...shift] = chosen.path.findLast(([at]) => at <= time);
+  viewer.currentTime = time;
+  viewer.cameraTarget = chosen.whole[0].map((length, axis) => `${length + shift[axis]}m`).join(" ");
+}
+if (video) {
+  video.onplay = video.onpause = () => $("pause").textContent = (paused = video.paused) ? "Play" : "Pause";
+  requestAnimationFrame(keepUp);
+}
 
 // `artic3d eval` leaves a script that calls this.
 function evaluated(text, picture) {

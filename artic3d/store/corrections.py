@@ -44,9 +44,8 @@ def carried_over(
 def keep_animal(draft: Draft, run: Run, id: str, command: int) -> None:
     """Keep all that the run has of one animal, for `kept_animal` to find."""
     n, folder = run.index(id), layout.undo(id, command)
-    seen = run.observations[[n]]
     files = {name: run.snapshot.read(name) for name in layout.own_files(id) if name in draft.manifest.files}
-    files |= records.observation_files(replace(seen, learned=replace(seen.learned, exemplars=None)))
+    files |= records.observation_files(run.observations[[n]])
     files |= records.fit_files(run.fit().of_photos([n]), layout.MODEL)
     files |= records.animal_files(run.species, [run.unrefined.animals[n]])
     draft.put({folder + name: content for name, content in files.items()})

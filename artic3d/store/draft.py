@@ -9,7 +9,7 @@ from typing import Any
 
 from artic3d.runtime.errors import Artic3dError
 from artic3d.runtime.files import digest, file_digest, write
-from artic3d.runtime.progress import listed, log
+from artic3d.runtime.progress import listed, log, report
 from artic3d.store import layout
 from artic3d.store.damage import Changes, set_aside
 from artic3d.store.keys import FileDigests, key_of
@@ -78,6 +78,7 @@ class Draft:
         Work passes on its results only through files and the manifest, so a resumed fit sees what any other does.
         """
         key = key_of([title, inputs], self.digests)
+        report(title, 0, 1)
         if self._recall(title, key):
             log.info("%s: done before", title)
         else:
@@ -94,6 +95,7 @@ class Draft:
         self._interrupted.stages[title] = self.manifest.stages[title]
         self._interrupted.seconds |= self.manifest.seconds
         write(self.folder / layout.PROGRESS, self._interrupted.to_json())
+        report(title, 1, 1)
 
     def _recall(self, title: str, key: str) -> bool:
         for folder, source in ((self.home, self.previous), (self.folder, self._interrupted)):

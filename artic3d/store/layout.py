@@ -10,6 +10,9 @@ SPARE = "stages/manifest.json"  # the manifest without its timings: its checksum
 SKELETON = "skeleton.json"
 OBSERVATIONS, OBSERVED = "observations.safetensors", "observations.json"
 ANIMALS, MODEL, DETAIL = "animals.safetensors", "model.safetensors", "detail.safetensors"
+SPECIES, MOTION, FOOTAGE = "learned.species", "motion.safetensors", "fit.mp4"
+FOLLOWED = "stages/0-followed.json"
+COAT = "coat/colours.jpg", "coat/confidence.png"  # the one of an individual
 FIRST_FIT, SHARED_FIT, SKIN_FIT = (f"stages/{name}.safetensors" for name in ("2-skeleton", "3-shared", "4-skin"))
 MASKS_PICTURE, SKELETON_PICTURE, SHARED_PICTURE, SKIN_PICTURE, ANIMALS_PICTURE = (
     f"stages/{name}.jpg" for name in ("1-masks", "2-skeleton", "3-shared", "4-skin", "5-animals")
@@ -21,8 +24,8 @@ DEMO_ENSEMBLE = "ensemble"
 LOCK, DRAFT, DAMAGED = ".lock", ".unfinished", "damaged"
 PROGRESS, JOURNAL = "stages.json", "finishing.json"  # in the draft: what is done; and what is left to move
 
-FOLDERS = ("scenes", "undo", "crops", "textures", "confidence", "refined", "losses", "stages", "glb", "report")
-TOP_FILES = (MANIFEST, SKELETON, OBSERVATIONS, OBSERVED, ANIMALS, MODEL, DETAIL, REPORT)
+FOLDERS = ("scenes", "undo", "coat", "crops", "textures", "confidence", "refined", "losses", "stages", "glb", "report")
+TOP_FILES = (MANIFEST, SKELETON, OBSERVATIONS, OBSERVED, ANIMALS, MODEL, DETAIL, SPECIES, MOTION, FOOTAGE, REPORT)
 
 
 def scene(id: str) -> str:
@@ -110,7 +113,11 @@ def is_claimed(folder: Path) -> bool:
 
 def is_derived(name: str) -> bool:
     """Whether the animals do without it: it is made from them, or tells how they came about."""
-    return name == REPORT or name.endswith(".glb") or name.startswith(("report/", "stages/", "losses/", "scenes/"))
+    return (
+        name in (REPORT, FOOTAGE)
+        or name.endswith(".glb")
+        or name.startswith(("report/", "stages/", "losses/", "scenes/"))
+    )
 
 
 def is_editable(name: str) -> bool:

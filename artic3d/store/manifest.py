@@ -8,10 +8,12 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from torch import Tensor
 
 from artic3d.data.corrections import Correction
+from artic3d.geometry.camera import Camera
 from artic3d.geometry.crops import Crop
-from artic3d.model.rig import Animal, Doubt
+from artic3d.model.rig import Animal, Doubt, Rig
 from artic3d.runtime.errors import Artic3dError, first_line
 from artic3d.runtime.files import code_digest, digest
 from artic3d.store import layout
@@ -56,6 +58,9 @@ class PhotoRecord(Struct):
         judged = animal.iou, animal.faults, animal.quality, animal.doubts
         return PhotoRecord(animal.id, file, sha256, animal.crop, *judged, added)
 
+    def animal(self, rig: Rig, rotations: Tensor, camera: Camera) -> Animal:
+        return Animal(self.id, rig, rotations, camera, self.crop, self.iou, self.faults, self.quality, self.doubts)
+
     @property
     def is_refined(self) -> bool:
         return bool(self.refinement and self.refinement.accepted)
@@ -89,6 +94,15 @@ class CorrectionRecord(Struct):
     rank: int | None = None  # where its animal stood among the others, while it is left out
 
 
+class SequenceRecord(Struct):
+    """All the frames that have an animal. The run's `photos` are its key frames."""
+
+    frames: list[PhotoRecord]
+    times: list[float]  # in seconds
+    shots: list[int]  # the same for frames between which there is no cut
+    cuts: list[str]  # the ids of the frames that follow one
+
+
 class CandidateRecord(Struct):
     reference: str  # the photo whose outline gave it, or on which it is shown
     cost: float | None
@@ -118,6 +132,8 @@ class Manifest(Struct):
     photos: list[PhotoRecord] = []  # none until the fit has finished
     scenes: dict[str, SceneRecord] = {}  # by id, as the next are
     corrections: dict[str, CorrectionRecord] = {}
+    sequence: SequenceRecord | None = None
+    species: str | None = None  # the name of the one that the fit started from
     request: str | None = None  # a digest of all that `fit` was given, until another verb changes the animals
     guided: list[str] = []  # the uses of guidance that this request has been through
     seconds: dict[str, Seconds] = {}
@@ -189,6 +205,7 @@ def parse_manifest(fields: Any, path: Path) -> Manifest:
     if (has_spare and not _matches_spare(fields)) or (manifest.photos and not manifest.files):
         raise ValueError("it is not what the fit wrote")
     names = [*manifest.files, *(photo.id for photo in manifest.photos), *manifest.scenes]
+    names += [frame.id for frame in manifest.sequence.frames] if manifest.sequence else []
     names += [name for record in manifest.stages.values() for name in record.files]
     if outside := [name for name in names if not layout.is_inside(name)]:
         raise Artic3dError(f"{path} names {outside[0]}, which is outside the run")

@@ -22,7 +22,7 @@ from artic3d.runtime.errors import Artic3dError
 from artic3d.runtime.files import code_digest
 from artic3d.runtime.progress import listed
 from artic3d.store import layout
-from artic3d.store.manifest import Damaged
+from artic3d.store.manifest import Damaged, PhotoRecord
 from artic3d.store.records import Tensors, read_fit, read_observations, read_tensors, under
 from artic3d.store.snapshot import Snapshot
 
@@ -45,7 +45,7 @@ class Run:
             raise Artic3dError(f"the fit in {self.folder} has not finished; run the same `artic3d fit` again")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Run, (self.snapshot, self._refined)
+        return type(self), (self.snapshot, self._refined)
 
     def identity(self) -> Any:
         """What differs between any two runs that differ."""
@@ -57,8 +57,17 @@ class Run:
         return self.manifest.title
 
     @property
+    def records(self) -> list[PhotoRecord]:
+        return self.manifest.photos
+
+    @property
     def ids(self) -> list[str]:
-        return [photo.id for photo in self.manifest.photos]
+        return [photo.id for photo in self.records]
+
+    @property
+    def individual(self) -> bool:
+        """Whether all the photos show one animal, with one shape and one coat."""
+        return bool(self.manifest.settings.get("individual"))
 
     @property
     def skipped(self) -> dict[str, str]:
@@ -68,14 +77,14 @@ class Run:
     @cached_property
     def unrefined(self) -> Run:
         """The same run, with every animal as it was before diffusion guidance refined it."""
-        return Run(self.snapshot, refined=False)
+        return type(self)(self.snapshot, refined=False)
 
     def is_refined(self, n: int) -> bool:
-        return self._refined and self.manifest.photos[n].is_refined
+        return self._refined and self.records[n].is_refined
 
     def is_superseded(self, n: int) -> bool:
         """Whether this is the animal from before a refinement."""
-        return not self._refined and self.manifest.photos[n].is_refined
+        return not self._refined and self.records[n].is_refined
 
     def glb_name(self, n: int) -> str:
         return layout.glb(self.ids[n], self.is_superseded(n))
@@ -93,7 +102,7 @@ class Run:
 
     def id_of(self, photo: str) -> str:
         """Of the photo with this id or file name, though it may have no animal."""
-        files = {record.id: record.file for record in self.manifest.photos} | self.manifest.absent
+        files = {record.id: record.file for record in self.records} | self.manifest.absent
         for matches in (
             [id for id in files if id == photo],
             [id for id, file in files.items() if file == photo],
@@ -122,16 +131,10 @@ class Run:
             return read_tensors(self.snapshot, layout.refined_shape(self.ids[n])) if self.is_refined(n) else {}
 
         return [
-            Animal(
-                photo.id,
+            photo.animal(
                 Rig(self.skeleton, self.species.surface, **row("rig", n) | change(n)),
                 self._meshes["rotations"][n],
                 Camera(**row("camera", n)),
-                photo.crop,
-                photo.iou,
-                photo.faults,
-                photo.quality,
-                photo.doubts,
             )
             for n, photo in enumerate(self.manifest.photos)
         ]
@@ -139,8 +142,32 @@ class Run:
     @cached_property
     def verdict(self) -> Verdict:
         """What is doubtful about the run as a whole, and which animals are poor. Printed, it says what to do."""
-        plan = self.manifest.candidates[0].plan if self.manifest.candidates else None
-        return verdict_on(self.observations, self.animals, plan)
+        return verdict_on(self.observations, self.animals, self.plan, self.individual, self.manifest.species)
+
+    @property
+    def plan(self) -> str | None:
+        """The body plan that the skeleton was made from, if any."""
+        return self.manifest.candidates[0].plan if self.manifest.candidates else None
+
+    @property
+    def masks(self) -> np.ndarray:
+        """(N, S, S) bool, over each animal's `crop`."""
+        return self.observations.masks.numpy()
+
+    @property
+    def features(self) -> np.ndarray:
+        """(N, G, G, D) of unit length, over each animal's `crop`."""
+        return self.observations.features.numpy()
+
+    @property
+    def cameras(self) -> np.ndarray:
+        """(N, 3, 4) from the model's frame to homogeneous pixels."""
+        return torch.stack([animal.camera.matrix() for animal in self.animals]).numpy()
+
+    @property
+    def joints(self) -> np.ndarray:
+        """(N, B, 3) where each of the skeleton's bones ends, in the model's frame."""
+        return torch.stack([animal.joints() for animal in self.animals]).numpy()
 
     @cached_property
     def showpiece(self) -> int:
@@ -166,10 +193,12 @@ class Run:
         return decoded(self.photo_jpeg(n))
 
     def jpeg(self, n: int) -> bytes:
-        return self.snapshot.read(layout.colours(self.ids[n], self.is_refined(n)))
+        shared = self.individual and not self.is_refined(n)
+        return self.snapshot.read(layout.COAT[0] if shared else layout.colours(self.ids[n], self.is_refined(n)))
 
     def texture(self, n: int) -> Texture:
-        return Texture(decoded(self.jpeg(n)), decoded(self.snapshot.read(layout.confidence(self.ids[n]))))
+        confidence = self.snapshot.read(layout.COAT[1] if self.individual else layout.confidence(self.ids[n]))
+        return Texture(decoded(self.jpeg(n)), decoded(confidence))
 
     def stored_glb(self, n: int) -> bytes | None:
         """The one that the fit wrote, if this code wrote it and nothing has changed it."""

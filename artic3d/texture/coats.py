@@ -1,6 +1,6 @@
 """The broad colours of each photo's coat and of the species', and which photos can stand in for each other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -65,6 +65,16 @@ class Wardrobe:
         power = self.blur(view.grain.square(), trust)[:, 0]
         plain = np.quantile(power, PLAIN, weights=trust * (1.001 - self.face) * self.areas, method="inverted_cdf")
         return Coat(view, light, base, seen, colours, self.blur(colours, seen), float(plain) ** 0.5 + LEAST_CONTRAST)
+
+    def pooled(self, coats: list[Coat], weights: Tensor, main: Coat) -> Coat:
+        """The main one, with the broad colours of all these photos of one animal, each with (V,) weights."""
+        weights, colours = weights[..., None] + 1e-9, torch.stack([coat.colours for coat in coats])
+        mean = (colours * weights).sum(0) / weights.sum(0)
+        shares = weights * self.areas[:, None]
+        exposures = ((colours - mean) * shares).sum(1, keepdim=True) / shares.sum(1, keepdim=True)
+        colours = ((colours - exposures) * weights).sum(0) / weights.sum(0)
+        seen = torch.stack([coat.seen for coat in coats]).amax(0)
+        return replace(main, seen=seen, colours=colours, tone=self.blur(colours, seen))
 
     def whole_tone(self, coat: Coat) -> Tensor:
         """(V, 3). Away from what is seen, it is the coat's usual colour, paler and darker where the species is."""

@@ -25,6 +25,8 @@ FAINTEST_SHARE = 0.004  # about one level of an 8-bit colour
 BETTER = 0.45, 0.75  # a side's cosine to the camera over its twin's: between these, it stops giving way to that
 DONORS, LEAST_LIKENESS = 3, 0.2  # for the face, and for the rest; a face takes the likest, however unlike
 GAINS = 0.5, 1.3  # of a donor's contrast
+MOST_VIEWS, LEAST_GAIN = 8, 0.01  # the photos that paint one coat; and what each must add to how well it is seen
+SHARPNESS, FACE_AREA, TWIN_SHARE = 0.5, 4, 0.7  # the power of a photo's scale; the face's extra worth; a twin's
 CHROMA = 0.6  # the share of its changes in hue that a guess keeps
 LOUDEST, LOUDEST_ON_FACE = 3, 3  # a guess's detail: in the coat's contrast, and what a face adds as a logarithm
 
@@ -50,8 +52,41 @@ class Painter:
         self.wardrobe, self.patchwork = Wardrobe(species, animals, views), Patchwork(species, self.atlas)
 
     def paint(self, animal: Animal, coat: Coat) -> Texture:
+        tone = self.wardrobe.whole_tone(coat)
+        return self._painted(animal, coat, tone, self._own(coat, tone) + self._borrowed(animal, coat))
+
+    def paint_together(self, animals: list[Animal]) -> Texture:
+        """One coat from all these photos of one animal. Each region comes from the photo that shows it best."""
+        wardrobe, surface = self.wardrobe, self.species.surface
+        coats, sharpest = [wardrobe.coats[a.id] for a in animals], max(float(a.camera.scale) for a in animals)
+        merits = torch.tensor([a.worth * (float(a.camera.scale) / sharpest) ** SHARPNESS for a in animals])
+        scores = torch.stack([c.view.trust() * (-c.view.normals[:, 2]).relu() for c in coats]) * merits[:, None]
+        scores = surface.neighbour_mean(surface.neighbour_mean(scores.T)).T
+        chosen, best, weights = list[int](), torch.zeros(len(surface)), wardrobe.areas * (1 + FACE_AREA * wardrobe.face)
+        while (
+            len(chosen) < MOST_VIEWS and (gains := (scores - best).relu() @ weights).max() > LEAST_GAIN * best @ weights
+        ):
+            chosen.append(int(gains.argmax()))
+            best = best.maximum(scores[chosen[-1]])
+        chosen = chosen or [0]
+
+        # A photo gives way where a later one is much better, and so does a side that is seen far worse than its twin.
+        rivals = [
+            torch.cat([scores[chosen[k + 1 :]], TWIN_SHARE * best[None, surface.mirror]]) for k in range(len(chosen))
+        ]
+        layers = [Layer(c.view.image, c.view.places, c.base, c.view.trust(), OWN) for c in (coats[n] for n in chosen)]
+        firsts = [
+            replace(layer, trust=layer.trust * smoothstep(scores[n] / others.amax(0).clamp_min(1e-6), *BETTER))
+            for layer, n, others in zip(layers, chosen, rivals)
+        ]
+        twins = [replace(layer, confidence=MIRRORED).mirrored(surface.mirror) for layer in firsts]
+        coat = wardrobe.pooled(coats, scores + scores[:, surface.mirror], coats[chosen[0]])
+        layers = firsts + twins + layers + self._borrowed(animals[chosen[0]], coat)
+        return self._painted(animals[chosen[0]], coat, wardrobe.whole_tone(coat), layers)
+
+    def _painted(self, animal: Animal, coat: Coat, tone: Tensor, layers: list[Layer]) -> Texture:
         wardrobe, atlas = self.wardrobe, self.atlas
-        tone, contrast = wardrobe.whole_tone(coat), min(coat.contrast, wardrobe.contrast)
+        contrast = min(coat.contrast, wardrobe.contrast)
         loudest = atlas.spread((LOUDEST * contrast + LOUDEST_ON_FACE * wardrobe.face)[:, None])
         texels, open_texels = torch.zeros(len(atlas), 4), torch.ones(len(atlas))
 
@@ -63,7 +98,7 @@ class Painter:
             open_texels.index_add_(0, used, -share)
 
         # Each layer shows through what those before it leave open.
-        for layer in self._own(coat, tone) + self._borrowed(animal, coat):
+        for layer in layers:
             share = smoothstep(atlas.spread(layer.trust[:, None])[:, 0], *OPAQUE_TRUST) * open_texels
             used = (share > FAINTEST_SHARE).nonzero()[:, 0]
             places, base = atlas.spread(torch.cat([layer.places, layer.base], 1), used).split([2, 3], 1)

@@ -7,10 +7,11 @@ from artic3d.inputs.folders import new_photos
 from artic3d.store.draft import Draft
 from artic3d.store.run import Run
 from artic3d.workflows import steps
-from artic3d.workflows.newcomers import NewcomerSettings, fit_newcomers
-from artic3d.workflows.painting import paint
+from artic3d.workflows.newcomers import fit_newcomers
+from artic3d.workflows.painting import paint_more
 from artic3d.workflows.publishing import publish
 from artic3d.workflows.scenes import keep_scenes
+from artic3d.workflows.steps import NewcomerSettings
 
 
 def add_photos(folder: Path, paths: list[Path], settings: Settings) -> Run:
@@ -30,6 +31,6 @@ def add_photos(folder: Path, paths: list[Path], settings: Settings) -> Run:
         run, photos = keep_scenes(draft, photos, earlier), [photo for photo in photos if photo.id in seen.ids]
         ids = [photo.id for photo in photos]
         run = fit_newcomers(draft, run, seen.only(ids), photos, NewcomerSettings.of(settings))
-        run = paint(draft, run.species, run.unrefined.animals, seen, photos, settings.texture, earlier)
+        run = paint_more(draft, run, photos, settings.texture, earlier)
         publish(draft, run, ids)
         return draft.finish()

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from artic3d.animation.clip import Clip
 from artic3d.animation.encoding import OPTIONS, write_video
 from artic3d.animation.keys import read_key_poses
 from artic3d.animation.motions import MOTIONS, Performer
@@ -17,18 +18,31 @@ from artic3d.runtime.errors import Artic3dError
 from artic3d.runtime.files import check_ours
 from artic3d.runtime.progress import log
 from artic3d.store.run import Run
+from artic3d.store.sequence import Sequence, whole
 
 
 def animate_animal(run: Run, n: int, motion: str, out: Path, tdass: bool, name: str | None, settings: Settings) -> None:
     if out.suffix.lower() not in OPTIONS:
         raise Artic3dError(f"{out} must end in {' or '.join(OPTIONS)}")
-    if motion not in MOTIONS and not Path(motion).is_file():
-        raise Artic3dError(f"{motion} is neither a file of key poses nor a motion ({', '.join(MOTIONS)})")
+    if motion not in MOTIONS and not Path(motion).exists():
+        raise Artic3dError(
+            f"{motion} is neither a file of key poses, a sequence's run nor a motion ({', '.join(MOTIONS)})"
+        )
     check_ours(out)
     actor, texture = Performer.of(run.animals[n].rig, run.animals[n].rotations, run.animals), run.texture(n).colours
-    clip = MOTIONS[motion](actor) if motion in MOTIONS else read_key_poses(Path(motion), actor, run.animals)
+    clip = _clip(motion, actor, run).evenly()
     stage = Stage(actor.rig, clip, settings.video)
     write_video(_guided(run, stage, texture, name, settings) if tdass else stage.frames(texture), stage.size, out)
+
+
+def _clip(motion: str, actor: Performer, run: Run) -> Clip:
+    if motion in MOTIONS:
+        return MOTIONS[motion](actor)
+    if Path(motion).is_file():
+        return read_key_poses(Path(motion), actor, run.animals)
+    if not isinstance(source := whole(Run(motion)), Sequence):
+        raise Artic3dError(f"{motion} is a run of photos; only a video's, or one made with --sequence, has a motion")
+    return source.motion(actor.rig)
 
 
 def _guided(run: Run, wanted: Stage, texture: Tensor, name: str | None, settings: Settings) -> Iterator[Tensor]:

@@ -21,11 +21,11 @@ from artic3d.store.draft import Draft
 from artic3d.store.manifest import CommandRecord, CorrectionRecord
 from artic3d.store.records import read_observations
 from artic3d.store.run import Run
-from artic3d.workflows.newcomers import NewcomerSettings, fit_newcomers, pinned, put_among, put_rows
-from artic3d.workflows.painting import paint
+from artic3d.workflows.newcomers import fit_newcomers, pinned, put_among, put_rows
+from artic3d.workflows.painting import paint_more
 from artic3d.workflows.publishing import publish
 from artic3d.workflows.scenes import scene_of, stand_in
-from artic3d.workflows.steps import put_observations
+from artic3d.workflows.steps import NewcomerSettings, put_observations
 
 
 def correct_animal(folder: Path, id: str, changes: Mapping[str, Any], settings: Settings) -> Run:
@@ -125,7 +125,7 @@ def _bring_about(draft: Draft, run: Run, id: str, wanted: Correction, settings: 
             mended = pinned(draft, mended, photos, options) if twice else mended
         else:
             mended = pinned(draft, run, photos, options)
-        paint(draft, run.species, mended.unrefined.animals, mended.observations, photos, settings.texture, run)
+        paint_more(draft, mended, photos, settings.texture, run)
 
 
 def _take_out(draft: Draft, run: Run, id: str) -> None:

@@ -1,18 +1,15 @@
 """Animals that are fitted to a finished run's model: those of added photos, and those that are corrected."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from msgspec import structs
 
-from artic3d.config import Phase, Settings
 from artic3d.data.photos import Photo
 from artic3d.fitting.fit import Fit
-from artic3d.fitting.newcomers import joined, newcomers_round, place_newcomers
+from artic3d.fitting.newcomers import joined
 from artic3d.fitting.pins import JointPins, with_legs_exchanged
-from artic3d.fitting.review import reviewed, usual_feet
-from artic3d.fitting.search import SearchSettings
 from artic3d.fitting.targets import Evidence
-from artic3d.model.rig import Animal, well_fitted
+from artic3d.model.rig import Animal
 from artic3d.perception.observations import Observations
 from artic3d.runtime.devices import choose_device
 from artic3d.runtime.progress import listed, log
@@ -21,22 +18,9 @@ from artic3d.store.corrections import order_with_left_out
 from artic3d.store.draft import Draft
 from artic3d.store.manifest import PhotoRecord
 from artic3d.store.run import Run
+from artic3d.store.species import Species
 from artic3d.workflows.step import step
-from artic3d.workflows.steps import OwnSettings, own_animals
-
-
-@dataclass(frozen=True)
-class NewcomerSettings:
-    search: SearchSettings
-    phase: Phase
-    own: OwnSettings
-    review: bool
-    device: str = field(compare=False)
-
-    @staticmethod
-    def of(settings: Settings) -> NewcomerSettings:
-        search, own = SearchSettings.of(settings.fit), OwnSettings.of(settings)
-        return NewcomerSettings(search, settings.fit.phases.newcomer, own, settings.masks.intruders, settings.device)
+from artic3d.workflows.steps import NewcomerSettings, own_animals, placed
 
 
 @step("single animals", Run)
@@ -44,19 +28,13 @@ def fit_newcomers(draft: Draft, run: Run, seen: Observations, photos: list[Photo
     """As the run's corrections want them. Each takes the place of the animal of its id, or else follows the others."""
     wanted = {id: record.wanted for id, record in run.manifest.corrections.items()}
     evidence = Evidence.of(photos, seen, choose_device(settings.device), wanted)
-    evidence = replace(evidence, joints=JointPins.of(wanted, seen, run.skeleton))
-    model, before = run.fit(), {record.id: record for record in run.manifest.photos}
+    evidence = replace(evidence, joints=JointPins.of(wanted, seen, run.skeleton), losses=settings.losses)
+    before = {record.id: record for record in run.manifest.photos}
     rows = [run.ids.index(id) for id in seen.ids if id in before]
-    model.features.sums[rows] = 0  # what a wrong fit saw must not draw the new one back
-    trusted = [n for n in well_fitted(run.animals) if n not in rows]
-    poses = model.of_photos(rows).poses if [run.animals[n].crop for n in rows] == seen.crops else None
-
-    rounds = settings.search, settings.phase
-    fit = place_newcomers(model, trusted or list(range(len(before))), evidence.targets, *rounds, poses)
-    if settings.review:
-        evidence = reviewed(evidence, fit, None if seen.readings else usual_feet(run.observations, model))
-    fit = newcomers_round(fit, evidence.targets, *rounds)
-    fit, animals, _ = own_animals(fit, evidence, photos, settings.own, records.read_templates(run.snapshot))
+    poses = run.fit().of_photos(rows).poses if [run.animals[n].crop for n in rows] == seen.crops else None
+    species = Species.of(run, without=rows)  # what a wrong fit saw must not draw the new one back
+    fit, evidence = placed(species, evidence, settings, poses)
+    fit, animals, _ = own_animals(fit, evidence, photos, settings.own, species.templates)
 
     def record(animal: Animal, photo: Photo) -> PhotoRecord:
         if old := before.get(photo.id):

@@ -10,6 +10,7 @@ from artic3d.runtime.workers import shared_map
 from artic3d.store import layout
 from artic3d.store.draft import Draft
 from artic3d.store.run import Run
+from artic3d.store.sequence import whole
 from artic3d.workflows.assessing import with_quality
 from artic3d.workflows.step import step
 
@@ -27,7 +28,7 @@ def publish(draft: Draft, run: Run, changed: list[str], species: bool = True) ->
 @step("report and models", Run)
 def _publish(draft: Draft, run: Run, changed: list[str], species: bool) -> None:
     def due(n: int) -> set[str]:
-        names = {name for version in _versions(run, n) for name in _names(version, n)}
+        names = {name for version in _versions(run, n) for name in _names(version, n) if not run.manifest.sequence}
         return names if run.ids[n] in changed else names - run.manifest.files.keys()
 
     rows = [(n, names) for n in range(len(run.ids)) if (names := due(n)) or n < pictures.MOST_TILES]
@@ -38,10 +39,10 @@ def _publish(draft: Draft, run: Run, changed: list[str], species: bool) -> None:
         draft.put(files)
     model, script = layout.species_glb(run.title), layout.card_script("species")
     if species or not {model, script} <= run.manifest.files.keys():
-        glb = Exporter(run).species_glb()
+        glb = Exporter(whole(run)).species_glb()
         draft.put({model: glb, script: cards.script("species", glb)})
     draft.put(sheets.named(layout.ANIMALS_PICTURE, turned, run.ids))
-    draft.put(page.page_files(Run(draft.snapshot())))
+    draft.put(page.page_files(whole(Run(draft.snapshot()))))
 
 
 def _versions(run: Run, n: int) -> list[Run]:

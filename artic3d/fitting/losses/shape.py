@@ -1,13 +1,14 @@
 """Priors on the shared shape, and on each photo's changes to it."""
 
 import math
+from dataclasses import replace
 from functools import cache
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from artic3d.fitting.losses.term import State, loss
+from artic3d.fitting.losses.term import Loss, State, loss
 from artic3d.geometry.mesh import adjacency, vertex_normals
 from artic3d.geometry.sphere import sphere
 from artic3d.model.shape import Shape
@@ -43,14 +44,29 @@ def _swelling(shape: Shape) -> Tensor:
 def bones_loss(state: State) -> Tensor:
     """The shared bones stay near the skeleton's."""
     shape = state.model.shape
-    sizes = shape.length.square() + GIRTH_COST * shape.girth.square().sum(1)
-    sizes = sizes + SOCKET_COST * shape.socket.square().sum(1)
-    turns = TURN_COST * shape.turn.square().sum(1) + shape.turn[:, 0].square()
-    legs = constant([bone.role == "leg" for bone in shape.skeleton.half], shape.length)
-    turns = turns + LEG_DRIFT_COST * legs * (shape.turn[:, 0].square() + shape.socket[:, 0].square())
+    return _bones(shape, shape.length, shape.girth, shape.socket, shape.turn, shape.width - shape.usual_width)
+
+
+def bones_near(learned: Shape) -> Loss:
+    """In the place of `bones_loss`: they stay near those of a species, which knows what these photos do not show."""
+    names = "length", "girth", "socket", "turn", "width"
+    anchors = [learned.get_parameter(name).tolist() for name in names]
+
+    def value(state: State) -> Tensor:
+        shape = state.model.shape
+        return _bones(shape, *(shape.get_parameter(n) - constant(a, shape.length) for n, a in zip(names, anchors)))
+
+    return replace(bones_loss, value=value)
+
+
+def _bones(shape: Shape, length: Tensor, girth: Tensor, socket: Tensor, turn: Tensor, width: Tensor) -> Tensor:
+    sizes = length.square() + GIRTH_COST * girth.square().sum(1)
+    sizes = sizes + SOCKET_COST * socket.square().sum(1)
+    turns = TURN_COST * turn.square().sum(1) + turn[:, 0].square()
+    legs = constant([bone.role == "leg" for bone in shape.skeleton.half], length)
+    turns = turns + LEG_DRIFT_COST * legs * (turn[:, 0].square() + socket[:, 0].square())
     turns = turns + NAPE_COST * _swelling(shape).square()
-    widths = WIDTH_COST * (shape.width - shape.usual_width).square()
-    return (sizes * (1 + APPENDAGE_SIZE_COST * _appendages(shape)) + turns + widths).sum()
+    return (sizes * (1 + APPENDAGE_SIZE_COST * _appendages(shape)) + turns + WIDTH_COST * width.square()).sum()
 
 
 CHANGE_COST, TAPER_COST = 0.3, 0.5  # against a bone's difference from its parent

@@ -1,7 +1,7 @@
 """What a loss is, and what it may look at."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from torch import Tensor
@@ -40,12 +40,13 @@ class State:
 
 @dataclass(frozen=True)
 class Loss:
-    """Called with a state, it returns its named term. The name is also that of its weight in the settings."""
+    """Called with a state, it returns its named term. Its weight is the setting of that name, or else 1."""
 
-    value: Callable[[State], Tensor]
+    value: Callable[[State], Tensor] = field(compare=False)
     name: str
     needs: tuple[str, ...]  # it counts in a phase that frees any of these parameters; with none, in every phase
     ranks_views: bool  # whether it is part of the cost by which two views of one photo are compared
+    version: str = ""  # stands for `value` in the digest of a step that is given this loss
 
     def __call__(self, state: State) -> Terms:
         return {self.name: self.value(state)}

@@ -1,0 +1,70 @@
+"""The motion of a sequence, as a clip: on the ground, and for any animal with the same limbs."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from artic3d.animation.clip import Clip, on_the_ground
+from artic3d.geometry.rotations import from_vectors
+from artic3d.model.rig import Animal, Rig
+from artic3d.model.skeleton import Skeleton
+from artic3d.model.skinning import skin
+from artic3d.runtime.errors import Artic3dError
+
+TOUCHING = 0.025  # in the model's units: a foot this far above the lowest one bears 1 / e as much
+MOVING_LIMBS = "leg", "wing"
+
+
+def filmed(frames: list[Animal], times: list[float], shots: list[int], rig: Rig) -> Clip:
+    """The camera is taken to keep its bearing, so the animal turns as the view of it does."""
+    rotations = retargeted(torch.stack([frame.rotations for frame in frames]), frames[0].rig.skeleton, rig.skeleton)
+    linked = torch.tensor(shots).diff() == 0
+    turns = torch.stack([frame.camera.angles()[0] for frame in frames]).diff()
+    headings = F.pad((((turns + math.pi) % math.tau - math.pi) * linked).cumsum(0), (1, 0))
+    rotations[:, 0] = from_vectors(headings[:, None] * torch.tensor([0, 1.0, 0])) @ rotations[:, 0]
+    shifts = on_the_ground(rig, rotations).shifts + F.pad(
+        (_steps(rig, rotations) * linked[:, None]).cumsum(0), (0, 0, 1, 0)
+    )
+    return Clip(rotations, shifts, stamps=torch.tensor(times) - times[0])
+
+
+def _steps(rig: Rig, rotations: Tensor) -> Tensor:
+    """(K - 1, 3) by which the animal must move over the ground, for the feet that bear it to stay where they are."""
+    if not rig.skeleton.legs:
+        return torch.zeros(len(rotations) - 1, 3)
+    transforms, table = rig.transforms(rotations), rig.surface.weight_table
+    feet = [skin(rig.vertices[foot].T[None], table[:, foot], transforms) for foot in map(rig.foot, rig.skeleton.legs)]
+    points = torch.cat(feet, 2)
+    bearing = (-(points[1:, 1] + points[:-1, 1]) / 2 / TOUCHING).softmax(1)
+    return -(points.diff(dim=0) * bearing[:, None]).sum(2) * torch.tensor([1, 0, 1])
+
+
+def retargeted(rotations: Tensor, source: Skeleton, target: Skeleton) -> Tensor:
+    """(K, B, 3, 3) for the target. Each bone turns in space as the one at its place in the source does."""
+    if source == target:
+        return rotations.clone()
+    ours, theirs = ({role: s.census[role] for role in MOVING_LIMBS if s.census[role]} for s in (source, target))
+    if ours != theirs or bool(source.census["fin"]) != bool(target.census["fin"]):
+        raise Artic3dError(f"the motion is for other limbs ({source.summary()}) than the animal's ({target.summary()})")
+    in_space: list[Tensor] = []
+    for turn, parent in zip(rotations.unbind(1), source.parents):
+        in_space.append(turn if parent < 0 else in_space[parent] @ turn)
+    turned, local = list[Tensor](), []
+    for bone, parent in enumerate(target.parents):
+        above = turned[parent] if parent >= 0 else torch.eye(3).expand(len(rotations), 3, 3)
+        match = _counterpart(bone, source, target)
+        turned.append(above if match is None else in_space[match])
+        local.append(above.mT @ turned[-1])
+    return torch.stack(local, 1)
+
+
+def _counterpart(bone: int, source: Skeleton, target: Skeleton) -> int | None:
+    if not (stretch := target.stretches[bone]):
+        return source.index.get(target.bones[bone].name)
+    middle, side = (stretch.start + stretch.end) / 2, target.bones[bone].side
+    rows = enumerate(zip(source.stretches, source.bones))
+    return next(
+        (n for n, (s, b) in rows if s and (s.limb, b.side) == (stretch.limb, side) and s.start <= middle < s.end), None
+    )
