@@ -44,7 +44,7 @@ fit:
     facing: 0.15                # the azimuth near the one that the anatomy probe read
     given_facing: 100.0         # and within 60 degrees of a correction's
     flow: 60.0                  # in a sequence: the skin moves as the pixels do
-    smoothness: 60.0            # its parts accelerate little against each other
+    smoothness: 20.0            # its parts accelerate little against each other
     steadiness: 3.0             # the camera's tilt and lens change slowly, and so does each joint's speed
     planted: 10.0               # feet on the ground move together
     limits: 0.02                # joints within their range; knees and elbows bent the right way
@@ -70,7 +70,7 @@ fit:
     skin: {steps: 96, free: [camera, joints, proportions, bones, skin], rate: [0.02, 0.005], size: 152, learn_features: true, weights: {silhouette: 1, zoom: 1, semantic: 90, facing: 0.02}}
     own: {steps: 72, free: [camera, joints, proportions, detail, warp], rate: [0.025, 0.003], size: 200, locality: 0.7, learn_features: true, weights: {silhouette: 2, zoom: 2, semantic: 70, facing: 0.02, laplacian: 5, warp: 4.5, ground: 1}}
     newcomer: {steps: 48, free: [camera, joints, space], rate: [0.04, 0.015], size: 96}
-    track: {steps: 100, free: [camera, joints], rate: [0.025, 0.002], size: 152, locality: 1.0, weights: {silhouette: 2, zoom: 1, semantic: 70, facing: 0.02}}
+    track: {steps: 100, free: [camera, joints], rate: [0.025, 0.002], size: 152, locality: 1.0, weights: {silhouette: 2, zoom: 1, semantic: 70, facing: 0.02, ground: 0.1}}
 
 sequence:
   fps: 24                       # of a folder of frames; a video has its own times

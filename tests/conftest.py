@@ -19,6 +19,7 @@ SHARED = Path(__file__).parents[2] / "shared" / "data"
 ODD_NAME = '<img src=x onerror=alert(1)> "it\'s" #1 é'
 BRIEF = [
     *(f"fit.schedule.{phase}.steps=3" for phase in ("glance", "search", "audition", "trial", "shared", "skin", "own")),
+    "fit.schedule.newcomer.steps=8",
     "fit.rounds=1",
     "detail.rounds=0",
     "skeleton.candidates=1",

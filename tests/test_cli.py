@@ -81,8 +81,10 @@ def test_exports_and_videos(refused, run):
 
 
 def test_unreadable_photos_get_a_line_each_and_no_traceback(photos, tmp_path):
-    for name in ("00.jpg", "01.jpg"):
-        (photos / name).write_text(f"<html>{name}")
+    for name in ("00", "01"):
+        (photos / f"{name}.jpg").write_text(f"<html>{name}")
+    for name in ("02", "03"):
+        (photos / f"{name}.jpg").unlink()
     done = subprocess.run(
         [sys.executable, "-m", "artic3d", "fit", photos], capture_output=True, text=True, cwd=tmp_path
     )
@@ -90,7 +92,7 @@ def test_unreadable_photos_get_a_line_each_and_no_traceback(photos, tmp_path):
     assert done.stderr.splitlines() == [
         "skipped: 00.jpg cannot be read: it is not an image",
         "skipped: 01.jpg cannot be read: it is not an image",
-        "error: usable photos: 2 of 4; at least 3 must be usable",
+        "error: no photo is usable: 00.jpg cannot be read: it is not an image and 1 more",
     ]
 
 

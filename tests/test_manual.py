@@ -66,6 +66,11 @@ def test_the_python_example_works(desk):
     (example,) = blocks("python")
     exec(example, results := {})
     assert results["run"].ids[-1] == "new" and len(results["points"]) == 4 and (desk / "walk.mp4").exists()
+    pet = results["pet"]
+    assert ("animals", 1, 1) in results["heard"] and "straight_legs" in (pet.folder / "losses/animals.json").read_text()
+    assert (pet.animals[0].rig.vertices == pet.animals[1].rig.vertices).all() and pet.jpeg(0) == pet.jpeg(1)
+    u, v, w = pet.cameras[0] @ [*pet.joints[0, -1], 1]
+    assert pet.animals[0].camera.pixels(pet.animals[0].joints())[-1, :2].tolist() == pytest.approx([u / w, v / w], 1e-3)
 
 
 def test_links_lead_somewhere():

@@ -13,32 +13,38 @@ from artic3d.model.skeleton import Skeleton
 from artic3d.model.skinning import skin
 from artic3d.runtime.errors import Artic3dError
 
-TOUCHING = 0.025  # in the model's units: a foot this far above the lowest one bears 1 / e as much
+SOLE = 0.01  # in the model's units: the softness of a foot's lowest point
+TOUCHING, SWINGING = 0.025, 0.2  # a foot bears 1 / e as much for each: so far up, or so many units a second forwards
 MOVING_LIMBS = "leg", "wing"
 
 
 def filmed(frames: list[Animal], times: list[float], shots: list[int], rig: Rig) -> Clip:
     """The camera is taken to keep its bearing, so the animal turns as the view of it does."""
     rotations = retargeted(torch.stack([frame.rotations for frame in frames]), frames[0].rig.skeleton, rig.skeleton)
-    linked = torch.tensor(shots).diff() == 0
+    linked, stamps = torch.tensor(shots).diff() == 0, torch.tensor(times) - times[0]
     turns = torch.stack([frame.camera.angles()[0] for frame in frames]).diff()
     headings = F.pad((((turns + math.pi) % math.tau - math.pi) * linked).cumsum(0), (1, 0))
     rotations[:, 0] = from_vectors(headings[:, None] * torch.tensor([0, 1.0, 0])) @ rotations[:, 0]
     shifts = on_the_ground(rig, rotations).shifts + F.pad(
-        (_steps(rig, rotations) * linked[:, None]).cumsum(0), (0, 0, 1, 0)
+        (_steps(rig, rotations, stamps.diff()) * linked[:, None]).cumsum(0), (0, 0, 1, 0)
     )
-    return Clip(rotations, shifts, stamps=torch.tensor(times) - times[0])
+    return Clip(rotations, shifts, stamps=stamps)
 
 
-def _steps(rig: Rig, rotations: Tensor) -> Tensor:
+def _steps(rig: Rig, rotations: Tensor, seconds: Tensor) -> Tensor:
     """(K - 1, 3) by which the animal must move over the ground, for the feet that bear it to stay where they are."""
     if not rig.skeleton.legs:
         return torch.zeros(len(rotations) - 1, 3)
     transforms, table = rig.transforms(rotations), rig.surface.weight_table
     feet = [skin(rig.vertices[foot].T[None], table[:, foot], transforms) for foot in map(rig.foot, rig.skeleton.legs)]
-    points = torch.cat(feet, 2)
-    bearing = (-(points[1:, 1] + points[:-1, 1]) / 2 / TOUCHING).softmax(1)
-    return -(points.diff(dim=0) * bearing[:, None]).sum(2) * torch.tensor([1, 0, 1])
+    soles = torch.stack([(foot * (-foot[:, 1:2] / SOLE).softmax(2)).sum(2) for foot in feet], 1)
+    moves = torch.stack(
+        [(foot.diff(dim=0) * (-(foot[1:, 1:2] + foot[:-1, 1:2]) / 2 / SOLE).softmax(2)).sum(2) for foot in feet], 1
+    )
+    # A foot that swings may hardly rise. It gives itself away by going forwards past the others.
+    forwards = (moves * rotations[1:, :1, :, 2]).sum(2) / seconds[:, None]
+    bearing = (-(soles[1:, :, 1] + soles[:-1, :, 1]) / 2 / TOUCHING - forwards / SWINGING).softmax(1)
+    return -(moves * bearing[..., None]).sum(1) * torch.tensor([1, 0, 1])
 
 
 def retargeted(rotations: Tensor, source: Skeleton, target: Skeleton) -> Tensor:

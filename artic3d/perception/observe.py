@@ -52,7 +52,7 @@ def observe(
             else:
                 found[photo] = result
         if not found:
-            raise NothingUsable(f"no photo is usable: {listed(list(skipped.values()), 3)}", skipped)
+            raise NothingUsable(f"no photo is usable: {listed(list(skipped.values()), 1)}", skipped)
         return found
 
     sizes = dict(surviving(_measured, dict.fromkeys(photos, ()), "Reading").values())

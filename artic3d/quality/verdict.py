@@ -47,7 +47,7 @@ def verdict_on(
     doubts = [*_not_animals(seen), *(() if individual or species else _mixed(seen)), *_unlike(seen, species)]
     if not doubts:
         doubts = [*_skeleton(seen, plan, len(poor) / len(animals), species), *(() if species else _side_views(animals))]
-    return Verdict([*doubts, *_unchecked(seen, individual)], poor, len(animals))
+    return Verdict([*doubts, *_unchecked(seen, individual, species)], poor, len(animals))
 
 
 def _unlike(seen: Observations, species: str | None) -> Iterator[Doubt]:
@@ -128,8 +128,8 @@ def _side_views(animals: list[Animal]) -> Iterator[Doubt]:
 FEWEST_PHOTOS = 3  # from which a shape is learned
 
 
-def _unchecked(seen: Observations, individual: bool) -> Iterator[Doubt]:
-    if len(seen) < FEWEST_PHOTOS and not seen.learned.exemplars:
+def _unchecked(seen: Observations, individual: bool, species: str | None) -> Iterator[Doubt]:
+    if len(seen) < FEWEST_PHOTOS and not (species or seen.learned.exemplars):
         yield Doubt(
             "one or two photos say little about a shape, so it is mostly that of a generic body plan",
             "Fit again with more photos, or with --species and a file that was learned from more.",

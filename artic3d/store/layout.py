@@ -113,6 +113,7 @@ def is_claimed(folder: Path) -> bool:
 
 def is_derived(name: str) -> bool:
     """Whether the animals do without it: it is made from them, or tells how they came about."""
+    name = name.split("/", 2)[-1] if name.startswith("undo/") else name
     return (
         name in (REPORT, FOOTAGE)
         or name.endswith(".glb")

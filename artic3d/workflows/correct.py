@@ -143,7 +143,7 @@ def _put_back(draft: Draft, run: Run, id: str, command: CommandRecord) -> None:
     if kept := kept_animal(run, id, len(record.commands)):
         draft.remove(layout.own_files(id))
         draft.put(
-            {name: kept.snapshot.read(name) for name in layout.own_files(id) if folder + name in run.manifest.files}
+            {name: kept.snapshot.read(name) for name in layout.own_files(id) if folder + name in draft.manifest.files}
         )
         _put_seen(draft, run, kept.observations)
         put_among(draft, run, kept.manifest.photos, kept.unrefined.animals, kept.fit())

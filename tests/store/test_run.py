@@ -111,7 +111,7 @@ def test_a_users_file_is_never_replaced(brief_run, photos, tmp_path):
     assert (out / "okapi.glb").read_text() == "mine"
 
 
-@pytest.mark.parametrize("folder", sorted(RUNS.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("folder", sorted(RUNS.glob("format-*")), ids=lambda path: path.name)
 def test_a_stored_run_of_each_format_opens_whole(folder, photos, tmp_path):
     run = artic3d.open_run(shutil.copytree(folder, tmp_path / "run"))
     expected = np.load(folder / "expected.npz")

@@ -83,6 +83,14 @@ def test_a_run_of_the_first_format_is_corrected_from_its_crops(tmp_path):
     assert torch.equal(artic3d.correct(copy, "00", undo=True).animals[0].in_photo(), before[0].in_photo())
 
 
+def test_a_stored_correction_is_undone(tmp_path):
+    run = artic3d.open_run(shutil.copytree(Path(__file__).parents[1] / "runs" / "format-5", tmp_path / "run"))
+    assert run.manifest.corrections["01"].wanted.words() == ["swap_legs=hind"]
+    before = run.animals[1].rotations
+    after = artic3d.correct(run, "01", undo=True)
+    assert not after.manifest.corrections and not torch.equal(after.animals[1].rotations, before)
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [

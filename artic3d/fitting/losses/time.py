@@ -17,6 +17,7 @@ from artic3d.model.animal import Posed
 USUAL_STEP = 1 / 24  # seconds: the weights are for frames so far apart
 LONGEST_STEP = 6  # usual ones, past which two frames say nothing about each other
 FLOW_KNEE, JOLT_KNEE, SLIP_KNEE = 0.02, 0.02, 0.02  # in half-sides of the crop, twice; and in the model's units
+SWINGING = 0.025  # in the model's units a usual step
 VISIBILITY_SIZE, LOOK_EVERY = 96, 6  # of the render that says what is seen; and steps
 TILT_COST, LENS_COST, JOINT_COST = 10, 3, 0.01
 
@@ -76,7 +77,12 @@ class Timeline:
         moves = torch.stack([x * azimuth.cos() + z * azimuth.sin(), z * azimuth.cos() - x * azimuth.sin()], 2).diff(
             dim=0
         )
-        down = (ground.contact[1:] * ground.contact[:-1]).square()
+        # A foot that swings may hardly rise. It gives itself away by going forwards past the others.
+        forwards = z.detach().diff(dim=0) / self.steps[:, None]
+        down = ground.contact[1:] * ground.contact[:-1]
+        down = (
+            down * (-(forwards - (forwards + (down < 0.25)).amin(1, keepdim=True)).relu().square() / SWINGING**2).exp()
+        )
         slips = moves - (F.normalize(down, p=1, dim=1)[..., None] * moves).sum(1, keepdim=True)
         return self._spread((robust(slips.square().sum(2), SLIP_KNEE) * down).mean(1) * self.linked)
 
