@@ -79,7 +79,7 @@ class Exporter:
         if format == "species":
             from artic3d.store.species import Species  # slow to import
 
-            return _written(folder, {f"{stem}.species": Species.of(Run(self.run.snapshot)).to_bytes()})
+            return _written(folder, {f"{stem}.species": Species.of(Run(self.run.snapshot), dressed=True).to_bytes()})
         if format == "glb" and isinstance(self.run, Sequence):
             video = self.run.snapshot.read(layout.FOOTAGE)
             return _written(folder, {f"{stem}.glb": self.species_glb(), f"{stem}-fit.mp4": video})

@@ -58,8 +58,11 @@ class Species:
     feet: Tensor | None  # as `usual_feet` gives it, where there is no anatomy probe
 
     @staticmethod
-    def of(run: Run, without: Collection[int] = ()) -> Species:
-        """The one that the run started from, or else what it learned from its animals, less these."""
+    def of(run: Run, without: Collection[int] = (), dressed: bool = False) -> Species:
+        """The one that the run started from, or else what it learned from its animals, less these.
+
+        Only a `dressed` one is sure to have its coat, as the run may not be painted yet.
+        """
         if layout.SPECIES in run.manifest.files:
             return parse_species(run.snapshot.read(layout.SPECIES), run.folder / layout.SPECIES)
         run, fit, seen = run.unrefined, run.fit(), run.observations
@@ -73,7 +76,7 @@ class Species:
             replace(fit.of_photos(rows), features=features, warps=None),
             seen.learned,
             records.read_templates(run.snapshot),
-            run.jpeg(run.showpiece),
+            run.jpeg(run.showpiece) if dressed else b"",
             {section: run.manifest.settings[section] for section in SEEING},
             None if seen.readings else usual_feet(seen, fit),
         )

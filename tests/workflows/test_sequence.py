@@ -87,7 +87,7 @@ def test_frames_give_one_animal_in_motion(ensemble, brief_run, tmp_path, monkeyp
     steps = torch.stack([animal.in_photo()[:, 0].mean() for animal in run.animals]).diff()
     assert -25 < steps.sum() < -5 and steps.abs().max() < 15
 
-    (model,) = artic3d.export(run, tmp_path / "out")
+    model, _ = artic3d.export(run, tmp_path / "out")
     tree = GLTF2.load(model)
     (motion,) = tree.animations
     assert tree.accessors[motion.samplers[0].input].max == pytest.approx([0.7]) and motion.name == "motion"
