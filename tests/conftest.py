@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
 
 import artic3d
 from artic3d.config import load_settings
@@ -69,6 +70,17 @@ def real_set(name):
     return SHARED / name
 
 
+def made_once(name, make, tmp_path_factory):
+    """A worker's own copy of a folder, which the first worker that needs it fills for all."""
+    base = tmp_path_factory.getbasetemp()
+    shared = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / f"shared-{name}"
+    with FileLock(f"{shared}.lock"):
+        if not shared.exists():
+            make(unfinished := tmp_path_factory.mktemp(name) / name)
+            unfinished.rename(shared)
+    return shutil.copytree(shared, tmp_path_factory.mktemp(name), dirs_exist_ok=True)
+
+
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
@@ -87,10 +99,22 @@ def ensemble(tmp_path_factory):
 @pytest.fixture(scope="session")
 def run(ensemble, tmp_path_factory):
     """A whole fit with the real DINO, from a folder that also holds a broken photo and an awkward name."""
-    photos = shutil.copytree(ensemble / "photos", tmp_path_factory.mktemp("input") / "photos")
-    (photos / "07.jpg").rename(photos / f"{ODD_NAME}.jpg")
-    (photos / "broken.jpg").write_bytes((photos / "00.jpg").read_bytes()[:3000])
-    return artic3d.fit(photos, tmp_path_factory.mktemp("run"), name="<b>giraffe</b>", config="fast", settings=SHARP)
+
+    def fit(folder):
+        photos = shutil.copytree(ensemble / "photos", tmp_path_factory.mktemp("input") / "photos")
+        (photos / "07.jpg").rename(photos / f"{ODD_NAME}.jpg")
+        (photos / "broken.jpg").write_bytes((photos / "00.jpg").read_bytes()[:3000])
+        artic3d.fit(photos, folder, name="<b>giraffe</b>", config="fast", settings=SHARP)
+
+    return artic3d.open_run(made_once("run", fit, tmp_path_factory))
+
+
+@pytest.fixture(scope="session")
+def trained_prior(tmp_path_factory):
+    from pipelines import save, trained_parts
+
+    torch.manual_seed(0)
+    return made_once("prior", lambda folder: save(trained_parts(), folder), tmp_path_factory)
 
 
 @pytest.fixture(scope="session")

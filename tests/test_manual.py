@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 from conftest import BRIEF
-from pipelines import save, trained_parts
 
 from artic3d import api, cli
 from artic3d.config import load_settings
@@ -22,7 +21,7 @@ def blocks(language):
 
 
 @pytest.fixture
-def desk(ensemble, tmp_path, monkeypatch):
+def desk(ensemble, trained_prior, tmp_path, monkeypatch):
     """The files that the manual speaks of."""
     names = ("IMG_0377", "IMG_0398", "IMG_0412", "IMG_0450")
     truth = (ensemble / "truth.json").read_text()
@@ -40,7 +39,7 @@ def desk(ensemble, tmp_path, monkeypatch):
         *BRIEF,
         "fit.schedule.newcomer.steps=3",
         "video.size=64",
-        f"guidance.model={save(trained_parts(), tmp_path / 'prior')}",
+        f"guidance.model={trained_prior}",
     ]
     brief += [
         f"guidance.{key}=1" for key in ("novel_view.steps", "novel_view.refreshes", "tdass.steps", "tdass.refreshes")

@@ -22,11 +22,12 @@ GIF_ENDING = b"!\xfe%c%b\0;" % (len(SIGNATURE), SIGNATURE.encode())  # a comment
 
 
 def write_video(frames: Iterable[Tensor], size: int, path: Path) -> None:
-    write_export(path, encoded(frames, size, size, path.suffix.lower()))
+    write_export(path, encoded(frames, size, size, path))
 
 
-def encoded(frames: Iterable[Tensor], width: int, height: int, suffix: str) -> bytes:
-    """From (height, width, 3) frames that run from 0 to 1."""
+def encoded(frames: Iterable[Tensor], width: int, height: int, path: Path) -> bytes:
+    """From (height, width, 3) frames that run from 0 to 1. The path says which format, and is not written."""
+    suffix = path.suffix.lower()
     source = f"-v error -f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {FPS} -i -".split()
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+") as log:
         video = Path(folder, f"video{suffix}")
@@ -37,6 +38,6 @@ def encoded(frames: Iterable[Tensor], width: int, height: int, suffix: str) -> b
                 ffmpeg.stdin.write(as_bytes(frame).numpy().tobytes())
         log.seek(0)
         if (cause := log.readline().strip()) or ffmpeg.returncode:
-            raise Artic3dError(f"the video could not be encoded: {cause or f'ffmpeg ended with {ffmpeg.returncode}'}")
+            raise Artic3dError(f"{path} could not be encoded: {cause or f'ffmpeg ended with {ffmpeg.returncode}'}")
         content = video.read_bytes()
     return content[:-1] + GIF_ENDING if suffix == ".gif" else content

@@ -15,6 +15,7 @@ from artic3d.render.portrait import portrait
 from artic3d.report.pictures import PAPER
 from artic3d.runtime.errors import Artic3dError, caught
 from artic3d.runtime.workers import threaded_map
+from artic3d.store import layout
 from artic3d.store.sequence import Sequence
 
 LONGEST_SIDE = 640  # of each half
@@ -41,4 +42,4 @@ def beside_the_footage(run: Sequence, frames: list[Photo], times: list[float]) -
     counts = np.diff(np.round(np.subtract(times, times[0]) * FPS), append=np.round((times[-1] - times[0]) * FPS) + 1)
     pictures = threaded_map(picture, [frame for frame, count in zip(frames, counts) if count], "Video")
     repeated = (image for image, count in zip(pictures, counts[counts > 0]) for _ in range(int(count)))
-    return encoded(repeated, 2 * width, height, ".mp4")
+    return encoded(repeated, 2 * width, height, run.folder / layout.FOOTAGE)

@@ -12,6 +12,7 @@ from known_readings import read_truly
 import artic3d
 from artic3d import Artic3dError
 from artic3d.config import load_settings
+from artic3d.data.corrections import Correction
 from artic3d.discovery.choose import DiscoverySettings, SkeletonHints, choose_skeleton
 from artic3d.discovery.plans import grafted, planned, take_census
 from artic3d.fitting import bake
@@ -19,6 +20,7 @@ from artic3d.fitting.ambiguities import depth_reversed
 from artic3d.fitting.features import VertexFeatures
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.objective import Objective
+from artic3d.fitting.pins import JointPins
 from artic3d.fitting.remodel import new_model
 from artic3d.fitting.search import as_read
 from artic3d.fitting.targets import Evidence, Targets
@@ -150,10 +152,12 @@ def test_the_probe_does_not_draw_back_legs_that_the_user_exchanged():
     fit, _ = placed(seen := read_truly("hoofed", 2, lambda n: {"posture": "walk"}))
     left = [bone for leg in fit.model.skeleton.legs for bone in leg if fit.model.skeleton.bones[bone].side > 0]
     fit = replace(fit, poses=fit.poses.with_swapped(left, fit.model.skeleton))
+    foot = Correction(exchanged=(("hind_leg_4.L", 9.0, 9.0),))
+    pins = JointPins.of({seen.ids[0]: foot}, seen, fit.model.skeleton)
 
     def joints(sides):
         phase = phase_of(["joints"], {"semantic": 30, "parts": 0.35, "sides": sides}, 8)
-        return fitted(fit, Evidence(seen, CPU, exchanged=(0,)).targets, phase).poses.joints
+        return fitted(fit, Evidence(seen, CPU, joints=pins).targets, phase).poses.joints
 
     heeding, deaf = joints(1), joints(0)
     assert torch.allclose(heeding[0], deaf[0]) and not torch.allclose(heeding[1], deaf[1])

@@ -12,6 +12,7 @@ from artic3d.fitting.anatomy import MATCH_COSTS
 from artic3d.fitting.loop import optimise
 from artic3d.fitting.losses import PRIORS
 from artic3d.fitting.losses.image import IMAGE_LOSSES
+from artic3d.fitting.losses.time import Timeline
 from artic3d.fitting.remodel import on_surface
 from artic3d.skin.fuse import fuse
 
@@ -41,7 +42,8 @@ def mesh_of(fit):
 
 
 def test_every_loss_has_a_weight_and_every_weight_a_loss():
-    assert sorted([*IMAGE_LOSSES, *MATCH_COSTS, *(prior.name for prior in PRIORS)]) == sorted(WEIGHTS)
+    priors = *PRIORS, *Timeline(*[None] * 5).losses()
+    assert sorted([*IMAGE_LOSSES, *MATCH_COSTS, *(prior.name for prior in priors)]) == sorted(WEIGHTS)
 
 
 def test_camera_levels_a_view_and_leaves_its_azimuth(true, fit, targets):

@@ -17,6 +17,7 @@ from artic3d.geometry.crops import box_of
 from artic3d.inputs.annotations import read_annotations
 from artic3d.inputs.ensemble import load_ensemble
 from artic3d.inputs.folders import new_photos
+from artic3d.store import layout
 
 SIZE, NAMES = (240, 160), ("a", "b", "c")
 BOX = (130, 50, 210, 130)
@@ -352,7 +353,8 @@ def test_gif_and_jpe_are_photos_and_whatever_is_passed_over_is_named(folder, cap
 
 def test_a_runs_pictures_are_never_photos(brief_run, folder):
     (shutil.copytree(brief_run.folder, folder / "old") / "run.json").unlink()
-    for name in ("stages/1-masks.jpg", "crops/00.jpg", "textures/01.jpg", "confidence/02.png", "report/0.jpg"):
+    shown = layout.shown_files("00")[2:]
+    for name in ("stages/1-masks.jpg", "scenes/03.jpg", "crops/00.jpg", "textures/01.jpg", "confidence/02.png", *shown):
         shutil.copy(brief_run.folder / name, folder)
     artic3d.animate(brief_run, "01", "photo", folder / "walk.gif", settings=["video.size=64"])
     artic3d.export(brief_run, folder, "obj", photos=["01"])

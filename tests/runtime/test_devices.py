@@ -14,7 +14,7 @@ from artic3d.discovery.choose import DiscoverySettings, SkeletonHints, choose_sk
 from artic3d.fitting import bake, stages
 from artic3d.fitting.loop import optimise
 from artic3d.fitting.losses import shape
-from artic3d.fitting.newcomers import joined, newcomers_round, place_newcomers
+from artic3d.fitting.newcomers import joined, newcomers_round, place_newcomers, starting_from
 from artic3d.fitting.objective import Objective
 from artic3d.fitting.pins import JointPins
 from artic3d.fitting.review import reviewed
@@ -73,7 +73,7 @@ def test_every_stage_of_the_fit_runs_on_another_device(brief_run, device):
     learned, one = fit.of_photos([3, 1, 0, 2]).to(CPU), seen.only(seen.ids[:1])
     pins = JointPins.of({one.ids[0]: Correction(joints=(("head", 9.0, 9.0),))}, one, fit.model.skeleton)
     new = Evidence(one, DEVICE, facings={0: 1.5}, joints=pins)
-    placed = place_newcomers(learned, [0, 1, 2], new.targets, search, phases.newcomer)
+    placed = place_newcomers(starting_from(learned, 1), new.targets, search, phases.newcomer)
     new = reviewed(new, placed, torch.tensor(1.0))
     added, _ = optimise(newcomers_round(placed, new.targets, search, phases.newcomer), new.targets, phases.own)
     assert signs_of(added, new, phases.trial)["strain"].is_cpu

@@ -26,7 +26,7 @@ def test_a_run_holds_its_settings_and_no_code_or_absolute_path(run):
     )
     files = [path for path in run.folder.rglob("[!.]*") if path.is_file()]
     assert {path.suffix for path in files} == {".json", ".safetensors", ".jpg", ".png", ".glb", ".html", ".js"}
-    assert not [path for path in files if str(run.folder.parent).encode() in path.read_bytes()]
+    assert not [path for path in files if str(run.folder.parents[1]).encode() in path.read_bytes()]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import pytest
 import torch
 from conftest import BRIEF, four_photos
 from PIL import Image
-from pipelines import save, small_parts, trained_parts
+from pipelines import save, small_parts
 
 import artic3d
 from artic3d import Artic3dError
@@ -20,6 +20,7 @@ from artic3d.config import load_settings
 from artic3d.guidance import enhance as enhancing
 from artic3d.guidance.acceptance import Scores, refit_objection
 from artic3d.inputs.folders import find_photos
+from artic3d.store import layout
 from artic3d.store.records import arrays_of
 from artic3d.workflows import fit, guidance, refine, steps
 
@@ -33,9 +34,8 @@ BOTH = ["guidance.enhance=always", "guidance.refine=always"]
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    torch.manual_seed(0)
-    return [*SHORT, f"guidance.model={save(trained_parts(), tmp_path_factory.mktemp('prior'))}"]
+def trained(trained_prior):
+    return [*SHORT, f"guidance.model={trained_prior}"]
 
 
 @pytest.fixture
@@ -159,7 +159,9 @@ def test_refine_keeps_the_unrefined_animal_and_the_report_shows_both(trained, br
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Scores, "objection", lambda *_: None)
         after = artic3d.refine(copy, ["00"], settings=trained)
-    assert [after.is_refined(n) for n in range(2)] == [True, False] and "0-unrefined" in after.report.read_text()
+    assert [after.is_refined(n) for n in range(2)] == [True, False] and layout.card_key(
+        "00", True
+    ) in after.report.read_text()
     meshes = [
         np.load(artic3d.export(copy, tmp_path / str(flag), "npz", photos=["00"], unrefined=flag)[0])["vertices"]
         for flag in (True, False)
