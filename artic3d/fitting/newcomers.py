@@ -22,13 +22,14 @@ def starting_from(learned: Fit, photos: int, own_shapes: bool = True) -> Fit:
 
     There a wrong view cannot hide behind an odd shape. Without `own_shapes`, all have the shared one.
     """
-    space = ShapeSpace.of(learned.model, list(range(len(learned.poses))))
-    means = {name: (mean * own_shapes).expand(photos, *mean.shape) for name, mean in space.means.items()}
+    space = ShapeSpace.of(learned.model, list(range(len(learned.poses)))) if own_shapes else None
+    means = space.means if space else {name: 0 * rows[0] for name, rows in learned.model.shape.own().items()}
+    means = {name: mean.expand(photos, *mean.shape) for name, mean in means.items()}
     model = Model(learned.model.shape.with_photos(means), learned.model.surface)
     # The row after the newcomers' own, empty ones holds what all the earlier photos saw.
     pooled = learned.features.sums.sum(0, keepdim=True)
     sums = torch.cat([pooled.new_zeros(photos, *pooled.shape[1:]), pooled])
-    return Fit(model, learned.poses, replace(learned.features, sums=sums), space if own_shapes else None)
+    return Fit(model, learned.poses, replace(learned.features, sums=sums), space)
 
 
 def place_newcomers(

@@ -10,7 +10,7 @@ from artic3d.geometry.camera import Camera
 from artic3d.geometry.crops import Crop
 from artic3d.geometry.rotations import from_vectors
 from artic3d.model.skeleton import Skeleton
-from artic3d.model.skinning import posed_from_rest, skin
+from artic3d.model.skinning import carried, posed_from_rest, skin
 from artic3d.model.surface import Surface
 
 FOOT_SHARE = 0.6  # of the most weight that any vertex has on the lower half of a leg
@@ -91,8 +91,7 @@ class Animal:
 
     def joints(self) -> Tensor:
         """(B, 3) where each bone ends, in the model's frame."""
-        transforms = self.rig.transforms(self.rotations[None])[0]
-        return (transforms[..., :3] * self.rig.ends[:, None]).sum(2) + transforms[..., 3]
+        return carried(self.rig.ends[None], self.rig.transforms(self.rotations[None]))[0]
 
     def in_photo(self) -> Tensor:
         """(V, 3): x and y in pixels of the upright photo, and depth in pixels at the animal's own distance."""

@@ -24,6 +24,11 @@ def posed_from_rest(rotations: Tensor, joints: Tensor, parents: list[int]) -> Te
     return chains[:, :-1, :3]
 
 
+def carried(points: Tensor, transforms: Tensor) -> Tensor:
+    """(N, B, 3): a point of each bone, such as its end, from (N or 1, B, 3) at rest and (N, B, 3, 4) transforms."""
+    return (transforms[..., :3] * points[:, :, None]).sum(3) + transforms[..., 3]
+
+
 def skin(vertices: Tensor, weights: Tensor, transforms: Tensor) -> Tensor:
     """Move (N or 1, 3, V) vertices by (N, B, 3, 4) transforms, blended by (B, V) weights."""
     if len(vertices) == 1:  # one product, with nothing stored for each pose and vertex

@@ -18,7 +18,7 @@ from artic3d.geometry.boxes import Box
 from artic3d.geometry.crops import box_of
 from artic3d.perception.dino import Dino, Embedding
 from artic3d.perception.learned import Probe
-from artic3d.perception.locate import HALO, SQUARE, embed_whole, learn_probe, patch_logits
+from artic3d.perception.locate import HALO, SQUARE, embed_whole, learn_probe, most_claimed, patch_logits, patches_in
 from artic3d.perception.observations import Observations
 from artic3d.runtime.workers import shared_map, threaded_map
 
@@ -54,7 +54,8 @@ def follow(
     """
     looks, size = [0], upright_size(frames[0].path)
     for n in range(1, len(frames)):
-        if n == len(frames) - 1 or {n, n + 1} & {*cuts} or times[n + 1] - times[looks[-1]] > LOOK_EVERY * 1.05:
+        needed = n == len(frames) - 1 or {n, n + 1} & {*cuts} or frames[n].box or frames[n + 1].box
+        if needed or times[n + 1] - times[looks[-1]] > LOOK_EVERY * 1.05:
             looks.append(n)
     dino = Dino(settings.features.model, settings.device)
     embed = partial(embed_whole, dino, settings.features.search_patches, size=size)
@@ -92,13 +93,10 @@ def _animal(
 ) -> np.ndarray | None:
     """Its patches. A box that the user gives says which animal is meant from there on."""
     logits, claims = patch_logits(whole, coarse).numpy(), whole.saliency.numpy()
-    if given:
-        x, y = ((np.arange(count) + 0.5) * side / count for count, side in zip(logits.shape[::-1], size))
-        before = np.outer((given[1] <= y) & (y <= given[3]), (given[0] <= x) & (x <= given[2]))
+    before = patches_in(given, logits.shape, size) if given else before
     if before is not None:
         claims = before + 1e-3 * ndimage.binary_dilation(before, SQUARE, MEMORY) + 1e-6 * claims
-    labels, count = ndimage.label(logits > 0, SQUARE)
-    main = labels == 1 + np.argmax(ndimage.sum(claims, labels, range(1, count + 1))) if count else labels > 0
+    main = most_claimed(logits > 0, claims)
     return main if (main & (logits > HALO)).sum() >= FEWEST_PATCHES else None
 
 

@@ -133,18 +133,27 @@ def _find_animal(
     """
     animal = logits > 0
     if within:
-        x, y = ((np.arange(count) + 0.5) * side / count for count, side in zip(logits.shape[::-1], size))
-        animal &= np.outer((within[1] <= y) & (y <= within[3]), (within[0] <= x) & (x <= within[2]))
+        animal &= patches_in(within, logits.shape, size)
     labelled = np.histogramdd(keypoints[:, ::-1], logits.shape, [(0, size[1]), (0, size[0])])[0]
     if len(keypoints):
         animal |= convex_hull_image(labelled > 0)
-    labels, count = ndimage.label(animal, SQUARE)
-    if not count:
+    if not animal.any():
         return None, animal
-    claims = labelled if len(keypoints) else embedding.saliency.numpy()
-    main = labels == 1 + np.argmax(ndimage.sum(claims, labels, range(1, count + 1)))
+    main = most_claimed(animal, labelled if len(keypoints) else embedding.saliency.numpy())
     cover = _cover(embedding, animal, main, logits > HALO) if covers else np.zeros_like(main)
     return box_of(ndimage.binary_propagation(main, SQUARE, animal | cover) & animal, size), cover
+
+
+def patches_in(box: Box, grid: tuple[int, ...], size: tuple[int, int]) -> np.ndarray:
+    """Of a grid over a picture of this width and height."""
+    x, y = ((np.arange(count) + 0.5) * side / count for count, side in zip(grid[::-1], size))
+    return np.outer((box[1] <= y) & (y <= box[3]), (box[0] <= x) & (x <= box[2]))
+
+
+def most_claimed(patches: np.ndarray, claims: np.ndarray) -> np.ndarray:
+    """Their connected piece over which the claims sum highest."""
+    labels, count = ndimage.label(patches, SQUARE)
+    return labels == 1 + np.argmax(ndimage.sum(claims, labels, range(1, count + 1))) if count else patches
 
 
 def _cover(embedding: Embedding, animal: np.ndarray, main: np.ndarray, sure: np.ndarray) -> np.ndarray:

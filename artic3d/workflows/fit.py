@@ -129,7 +129,8 @@ def _fit_sequence(draft: Draft, job: Job) -> None:
     seen = _masks(draft, keys, job)
     _reconstruct(draft, seen, stills)
     run = _dress(draft, seen, stills)
-    run = sequence.track_frames(draft, run, frames, times, followed.cuts, ensemble.corrections, settings, job.losses)
+    tracking = sequence.Tracking(times, followed.cuts, ensemble.corrections, settings, job.losses)
+    run = sequence.track_frames(draft, run, frames, tracking)
     draft.manifest.skipped |= followed.skipped
     _finish(draft, sequence.film(draft, run, ensemble.given, times), job)
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -82,30 +82,38 @@ def key_frames(frames: list[Photo], count: int) -> list[Photo]:
     return [frames[n] for n in sorted({*np.linspace(0, len(frames) - 1, count).round().astype(int).tolist()})]
 
 
+@dataclass(frozen=True)
+class Tracking:
+    """All that the frames' poses depend on, beside the frames themselves and the run of the key frames."""
+
+    times: Mapping[str, float]  # of all the footage's frames, in their order
+    cuts: list[str]
+    corrections: Mapping[str, Correction]
+    settings: Settings
+    losses: tuple[Loss, ...]
+
+    def shots(self, ids: list[str]) -> list[int]:
+        """A frame or two without the animal do not end one; `Timeline` minds the time that passes."""
+        numbers = dict(zip(self.times, np.cumsum([id in self.cuts for id in self.times]).tolist()))
+        return [numbers[id] for id in ids]
+
+
 @step("motion", Sequence)
-def track_frames(
-    draft: Draft,
-    run: Run,
-    frames: list[Photo],
-    times: Mapping[str, float],
-    cuts: list[str],
-    corrections: Mapping[str, Correction],
-    settings: Settings,
-    losses: tuple[Loss, ...],
-) -> None:
-    """From the run of its key frames. `times` are those of all the footage's frames, in their order."""
+def track_frames(draft: Draft, run: Run, frames: list[Photo], job: Tracking) -> None:
+    """From the run of its key frames."""
     skipped: dict[str, str] = {}
-    frames = [frame for frame in frames if frame.id not in run.skipped]
-    tracker = _Tracker(run, times, cuts, corrections, settings, losses)
+    frames, tracker = [frame for frame in frames if frame.id not in run.skipped], _Tracker(run, job)
     animals, masks = dict[str, Animal](), dict[str, Tensor]()
-    for seen, shared in _stretches(run, frames, settings.perception, skipped):
+    for seen, shared in _stretches(run, frames, job.settings.perception, skipped):
         for animal, mask in zip(tracker([frame for frame in frames if frame.id in seen.ids], seen, shared), seen.masks):
             animals[animal.id], masks[animal.id] = animal, torch.tensor(np.packbits(mask.numpy(), 1))
         log.info("  %d of %d frames", len(animals) + len(skipped), len(frames))
 
     shown = [frame for frame in frames if frame.id in animals]
     records = [PhotoRecord.of(animals[frame.id], frame.name, draft.digests[frame.path]) for frame in shown]
-    draft.manifest.sequence = SequenceRecord(records, [times[id] for id in animals], tracker.shots(list(animals)), cuts)
+    draft.manifest.sequence = SequenceRecord(
+        records, [job.times[id] for id in animals], job.shots([*animals]), job.cuts
+    )
     draft.manifest.skipped = run.skipped | skipped
     draft.put(motion_files(list(animals.values()), list(masks.values())))
 
@@ -120,52 +128,38 @@ def _stretches(
         try:
             if new := [photo for photo in photos if photo.id not in run.ids]:
                 more, causes = observe(new, settings, seen.learned)
-                seen = seen.joined(
-                    replace(more, strange=torch.zeros_like(more.strange))
-                )  # frames are too alike to tell
+                seen = seen.joined(more)
                 skipped |= causes
         except NothingUsable as error:
             skipped |= error.skipped
         if ids := [photo.id for photo in photos if photo.id in seen.ids]:
             seen = last.joined(seen.only(ids)) if last else seen.only(ids)
-            yield seen, len(last or ())
+            # All show the one animal that was followed. Whether that is the given species is the verdict's to say.
+            yield replace(seen, strange=torch.zeros_like(seen.strange)), len(last or ())
             last = seen.only(seen.ids[-OVERLAP:])
 
 
 class _Tracker:
     """It is called with one stretch after the other."""
 
-    def __init__(
-        self,
-        run: Run,
-        times: Mapping[str, float],
-        cuts: list[str],
-        corrections: Mapping[str, Correction],
-        settings: Settings,
-        losses: tuple[Loss, ...],
-    ) -> None:
-        self.times, self.cuts, self.corrections, self.settings, self.losses = times, cuts, corrections, settings, losses
-        self.learned, self.key_times = run.fit(), torch.tensor([times[id] for id in run.ids])
+    def __init__(self, run: Run, job: Tracking) -> None:
+        self.job, self.learned, self.key_times = job, run.fit(), torch.tensor([job.times[id] for id in run.ids])
         self.poses: Poses | None = None
 
-    def shots(self, ids: list[str]) -> list[int]:
-        """A frame or two without the animal do not end one; `Timeline` minds the time that passes."""
-        numbers = dict(zip(self.times, np.cumsum([id in self.cuts for id in self.times]).tolist()))
-        return [numbers[id] for id in ids]
-
     def __call__(self, photos: list[Photo], seen: Observations, shared: int) -> list[Animal]:
-        device, options = choose_device(self.settings.device), TrackSettings.of(self.settings)
-        pins = JointPins.of(self.corrections, seen, self.learned.model.skeleton)
-        evidence = replace(Evidence.of(photos, seen, device, self.corrections), joints=pins, losses=self.losses)
-        times, frames = [self.times[id] for id in seen.ids], torch.arange(len(seen))
+        job, settings = self.job, self.job.settings
+        device, options = choose_device(settings.device), TrackSettings.of(settings)
+        pins = JointPins.of(job.corrections, seen, self.learned.model.skeleton)
+        evidence = replace(Evidence.of(photos, seen, device, job.corrections), joints=pins, losses=job.losses)
+        times, frames = [job.times[id] for id in seen.ids], torch.arange(len(seen))
         nearest = (torch.tensor(times)[:, None] - self.key_times).abs().argmin(1)
         fit: Fit = starting_from(self.learned, len(seen), own_shapes=False)
         fit = replace(fit, poses=replace(self.learned.poses[nearest], photo=frames)).to(device)
-        timeline = Timeline.of(times, self.shots(seen.ids), seen.crops, flows_of(seen), markers(fit))
+        timeline = Timeline.of(times, job.shots(seen.ids), seen.crops, flows_of(seen), markers(fit))
 
         held = replace(self.poses[-shared:], photo=frames[:shared].to(device)) if self.poses else None
         fit = first_poses(fit, evidence.targets, timeline, options, held)
-        evidence = reviewed(evidence, fit) if self.settings.masks.intruders else evidence
+        evidence = reviewed(evidence, fit) if settings.masks.intruders else evidence
         fit = smoothed(fit, evidence.targets, timeline, options.phase)
         fit = replace(fit, poses=blended(held, fit.poses)) if held else fit
         self.poses = fit.poses

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from artic3d.fitting.losses.term import State, loss
 from artic3d.model.skeleton import Skeleton
+from artic3d.model.skinning import carried
 from artic3d.runtime.devices import constant, indices
 
 # The way in which a knee and a hock, or an elbow and a wrist, fold about the left axis.
@@ -64,10 +65,7 @@ def collision_loss(state: State) -> Tensor:
     """Only the pose gives way: a body is not thinned to let a leg through."""
     rest, transforms = state.rest, state.posed.transforms
     movers, others = (indices(bones, transforms) for bones in _pairs(state.model.skeleton))
-    starts, ends = (
-        (transforms[..., :3] * joints.detach()[:, :, None]).sum(3) + transforms[..., 3]
-        for joints in (rest.starts, rest.ends)
-    )
+    starts, ends = (carried(joints.detach(), transforms) for joints in (rest.starts, rest.ends))
     radii, offsets, axes = rest.radii.detach(), ends[:, movers] - starts[:, others], (ends - starts)[:, others]
     shares = ((offsets * axes).sum(2) / axes.square().sum(2)).detach().clamp(0, 1)
     distances = ((offsets - shares[..., None] * axes).square().sum(2) + 1e-8).sqrt()

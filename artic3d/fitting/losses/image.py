@@ -14,6 +14,7 @@ from artic3d.fitting.losses.term import State, Terms, loss, robust
 from artic3d.fitting.matching import Matches, rasterized, scene_arrays
 from artic3d.geometry.sampling import sample_crop
 from artic3d.model.animal import Posed, as_pixels
+from artic3d.model.skinning import carried
 from artic3d.render.raster import Raster
 from artic3d.runtime.compiled import arrays
 
@@ -99,8 +100,7 @@ def pins_loss(state: State) -> Tensor:
     """Each bone's end onto the pixel that the user gave it."""
     if state.joints is None:
         return torch.zeros_like(state.poses.zoom)
-    transforms = state.posed.transforms
-    ends = (transforms[..., :3] * state.rest.ends[:, :, None]).sum(3) + transforms[..., 3]
+    ends = carried(state.rest.ends, state.posed.transforms)
     misses = state.posed.project(ends.mT)[:, :2] - state.joints.points
     return (robust(misses.square().sum(1), TOKEN_KNEE) * state.joints.weights).sum(1)
 
