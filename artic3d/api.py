@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 type Place = str | Path
 
+LEAST_HEIGHT, MOST_HEIGHT = 0.0001, 1000
+
 
 def open_run(run: Run | Place) -> Run:
     from artic3d.store.run import Run
@@ -169,39 +171,56 @@ def export(
     triangles: int | None = None,
     photos: Sequence[str] = (),
     unrefined: bool = False,
+    height: float | None = None,
+    motions: Place | Sequence[Place] = (),
 ) -> list[Path]:
     """Write one `<id>.<format>` for each photo, or for the given ones. With GLB, `species/` gets the shared model.
 
     CSV is two tables of them all, and `species` one file for `fit`. A sequence's GLB is one file too, with a video.
+    `height` is each animal's at rest, in metres. `motions` are more clips for a GLB, as `animate` takes them.
     """
     from artic3d.exporting.exporter import FORMATS, Exporter
     from artic3d.workflows.assessing import with_quality
 
     if (format := format.lower()) not in (formats := (*FORMATS, "csv", "species")):
         raise Artic3dError(f"the format is one of {', '.join(formats)}, not {format}")
+    if height is not None and not LEAST_HEIGHT <= height <= MOST_HEIGHT:
+        raise Artic3dError(f"--height is in metres, from {LEAST_HEIGHT} to {MOST_HEIGHT}; not {height}")
+    if height and format == "species":
+        raise Artic3dError("a species file has no size; give --height when you export the animals that it is fitted to")
+    if (more := tuple(map(str, [motions] if isinstance(motions, str | Path) else motions))) and format != "glb":
+        raise Artic3dError(f"only a GLB holds motions, and {format} does not")
     run = with_quality(open_run(run)) if format == "csv" else open_run(run)
     run = run.unrefined if unrefined else run
     chosen = [run.index(photo) for photo in photos or run.ids]
-    return Exporter(run, triangles).write(format, Path(out), chosen)
+    return Exporter(run, triangles, height, more).write(format, Path(out), chosen)
 
 
 def animate(
     run: Run | Place,
-    photo: str | None,
-    motion: Place,
+    photo: str | Sequence[str] | None,
+    motion: Place | None,
     out: Place,
     *,
+    background: str = "floor",
     tdass: bool = False,
     name: str | None = None,
     config: Place | None = None,
     settings: Sequence[str] = (),
 ) -> Path:
-    """Render a built-in motion, or a file of key poses, as MP4 or GIF. With no photo, a well-fitted one is taken."""
-    from artic3d.workflows.animate import animate_animal
+    """Render a built-in motion, a file of key poses or a sequence's motion, as MP4, WebM, MOV or GIF.
+
+    Several photos' animals share the scene. With no photo a well-fitted one is taken, and with no motion it walks,
+    flies or swims. The background is `floor`, `transparent` or a colour.
+    """
+    from artic3d.workflows.animate import Scene, animate_animals
 
     run = open_run(run)
-    resolved, n = _settings_for(run, config, settings), run.showpiece if photo is None else run.index(photo)
-    animate_animal(run, n, str(motion), Path(out), tdass, name or run.manifest.name, resolved)
+    rows = [run.index(id) for id in ([photo] if isinstance(photo, str) else photo or ())] or [run.showpiece]
+    scene = Scene(
+        rows, None if motion is None else str(motion), background.strip().lower(), tdass, name or run.manifest.name
+    )
+    animate_animals(run, scene, Path(out), _settings_for(run, config, settings))
     return Path(out)
 
 

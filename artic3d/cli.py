@@ -123,9 +123,22 @@ def export(
     triangles: Annotated[int | None, typer.Option(metavar="N", help="At most this many triangles.")] = None,
     photo: Photos = None,
     unrefined: Annotated[bool, typer.Option("--unrefined", help="As they were before diffusion guidance.")] = False,
+    height: Annotated[float | None, typer.Option(metavar="METRES", help="Of each animal at rest, to its top.")] = None,
+    motion: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME|FILE|RUN", help="One more clip for each GLB, as `animate` takes it; may be repeated."
+        ),
+    ] = None,
 ) -> None:
     """Write the animals as files."""
-    written = artic3d.export(run, out, format, triangles=triangles, photos=photo or (), unrefined=unrefined)
+    options: dict[str, Any] = {
+        "triangles": triangles,
+        "height": height,
+        "motions": motion or (),
+        "unrefined": unrefined,
+    }
+    written = artic3d.export(run, out, format, photos=photo or (), **options)
     per_photo = all(path.suffix[1:] in ("glb", "obj", "npz") for path in written)
     print(f"{len(written)} models in {out}" if per_photo else "\n".join(map(str, written)))
 
@@ -133,21 +146,31 @@ def export(
 @app.command()
 def animate(
     run: RunFolder,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="An .mp4 or a .gif.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="An .mp4, .webm, .mov or .gif.")],
     settings: Words = None,
-    photo: Annotated[str | None, typer.Option(metavar="ID", help="Whose animal; a well-fitted one by default.")] = None,
+    photo: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Whose animal; repeat it for a herd. A well-fitted one by default."),
+    ] = None,
     motion: Annotated[
-        str,
+        str | None,
         typer.Option(
-            help="walk, walk_forward, turntable, tour, rest_to_pose, photo, a file of key poses, or a sequence's run."
+            metavar="NAME|FILE|RUN",
+            help="As its body allows: walk, trot, run, idle, graze, sit, lie, hop, peck, fly, glide, swim or"
+            " walk_forward. Or turntable, tour, rest_to_pose, photo, a file of key poses, or a sequence's run."
+            " By default it walks, flies or swims.",
         ),
-    ] = "walk",
+    ] = None,
+    background: Annotated[
+        str, typer.Option(metavar="floor|transparent|COLOUR", help="Such as white or #20c040.")
+    ] = "floor",
     tdass: Annotated[bool, typer.Option("--tdass", help="Fine-tune the frames with diffusion guidance.")] = False,
     name: Species = None,
     config: RunConfig = None,
 ) -> None:
-    """Render one animal in motion."""
-    print(artic3d.animate(run, photo, motion, out, tdass=tdass, name=name, config=config, settings=settings or ()))
+    """Render animals in motion."""
+    options: dict[str, Any] = {"background": background, "tdass": tdass, "name": name, "config": config}
+    print(artic3d.animate(run, photo, motion, out, settings=settings or (), **options))
 
 
 @app.command()

@@ -17,7 +17,9 @@ from common import cpu_name, table
 from stable_diffusion import networks
 
 import artic3d
-from artic3d.animation.motions import MOTIONS, Performer
+from artic3d.animation.cast import Cast, Part
+from artic3d.animation.motions import rest_to_pose
+from artic3d.animation.performer import Performer
 from artic3d.animation.video import Stage
 from artic3d.config import load_settings
 from artic3d.guidance.prior import Passes
@@ -64,15 +66,14 @@ def pace():
 
 run, settings, each = artic3d.open_run(sys.argv[1]), load_settings(), pace()
 animal, texture, refining, animating = run.animals[0], run.texture(0), Counting(), Counting()
-stage = Stage(
-    animal.rig, MOTIONS["rest_to_pose"](Performer.of(animal.rig, animal.rotations, run.animals)), settings.video
-)
+clip = rest_to_pose(Performer.of(animal.rig, animal.rotations, run.animals))
+stage = Stage(Cast.of([Part(animal.rig, clip, texture.colours)]), settings.video)
 frames, guidance = len(stage), settings.guidance
 view = OwnView(animal, run.observations, 0, run.photo(0), run.texture(0).colours)
 rest = seconds(lambda: refine_animal(animal, texture, view, refining, "", guidance.novel_view, 0))
 other = seconds(
     lambda: fine_tune(
-        torch.stack(list(stage.frames(texture.colours))),
+        torch.stack(list(stage.frames())),
         stage.raster,
         False,
         [""] * frames,

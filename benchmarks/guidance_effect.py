@@ -22,7 +22,9 @@ from scipy import ndimage
 from truth import colour_errors, pictures
 
 import artic3d
-from artic3d.animation.motions import MOTIONS, Performer
+from artic3d.animation.cast import Cast, Part
+from artic3d.animation.gaits import walk
+from artic3d.animation.performer import Performer
 from artic3d.animation.video import Stage
 from artic3d.config import VideoSettings, load_settings
 from artic3d.evaluation.scans import Scan, errors_3d
@@ -183,14 +185,17 @@ def animation(name, work, prior, settings, methods):
     painter = Painter(animal.rig, [animal], [views], 512)
     texture = painter.paint(animal, painter.wardrobe.coats[animal.id]).colours
     clip, view = (
-        MOTIONS["walk"](Performer(rig, rig.at_rest()[0], rig.at_rest())),
+        walk(Performer(rig, rig.at_rest()[0], rig.at_rest())),
         VideoSettings(size=prior.size, azimuth=-55, elevation=12),
     )
-    stage, true_stage = Stage(parts, clip, view), Stage(rig, clip, view)
+    stage, true_stage = (
+        Stage(Cast.of([Part(body, clip, coat)]), view)
+        for body, coat in ((parts, texture), (rig, as_bytes(shot.texture)))
+    )
     stage.camera = true_stage.camera
     frames, true = (
-        torch.stack(list(stage.frames(texture))),
-        torch.stack(list(true_stage.frames(as_bytes(shot.texture)))),
+        torch.stack(list(stage.frames())),
+        torch.stack(list(true_stage.frames())),
     )
     rasters = [stage.raster(k) for k in range(len(stage))]
     on_animal = torch.cat([raster.mask() for raster in rasters]).bool()

@@ -9,6 +9,7 @@ from artic3d.geometry.rotations import as_vectors, from_vectors
 from artic3d.model.rig import Rig
 
 FPS = 30
+FEWEST_FRAMES, MOST_FRAMES = 14, 150  # of a cycle
 AT_ONCE = 128  # frames that are skinned together
 
 
@@ -40,7 +41,18 @@ class Clip:
         return rig.posed(self.rotations) + self.shifts[:, None]
 
 
+def cycle(seconds: float) -> Tensor:
+    """(K,) the phase, from 0 to below 1, of each frame of a loop that takes about so long. K is even."""
+    count = 2 * round(min(max(seconds * FPS, FEWEST_FRAMES), MOST_FRAMES) / 2)
+    return torch.arange(count) / count
+
+
+def looped(rotations: Tensor, shifts: Tensor, speed: float = 0.0) -> Clip:
+    """From the frames of a `cycle`."""
+    return Clip(torch.cat([rotations, rotations[:1]]), torch.cat([shifts, shifts[:1]]), loops=True, speed=speed)
+
+
 def on_the_ground(rig: Rig, rotations: Tensor, loops: bool = False) -> Clip:
     """These poses, each raised or lowered until it touches the ground that the rest pose stands on."""
-    lowest = torch.cat([rig.posed(some)[..., 1].amin(1) for some in rotations.split(AT_ONCE)])
+    lowest = torch.cat([rig.heights(some).amin(1) for some in rotations.split(AT_ONCE)])
     return Clip(rotations, (rig.floor - lowest)[:, None] * torch.tensor([0.0, 1, 0]), loops)

@@ -13,7 +13,8 @@ from artic3d.model.skeleton import Skeleton
 from artic3d.model.skinning import skin
 from artic3d.runtime.errors import Artic3dError
 
-SOLE = 0.01  # in the model's units: the softness of a foot's lowest point
+USUAL_SIZE = 1.7  # of an animal, in the units of the next three numbers
+SOLE = 0.01  # the softness of a foot's lowest point
 TOUCHING, SWINGING = 0.025, 0.2  # a foot bears 1 / e as much for each: so far up, or so many units a second forwards
 MOVING_LIMBS = "leg", "wing"
 
@@ -25,9 +26,8 @@ def filmed(frames: list[Animal], times: list[float], shots: list[int], rig: Rig)
     turns = torch.stack([frame.camera.angles()[0] for frame in frames]).diff()
     headings = F.pad((((turns + math.pi) % math.tau - math.pi) * linked).cumsum(0), (1, 0))
     rotations[:, 0] = from_vectors(headings[:, None] * torch.tensor([0, 1.0, 0])) @ rotations[:, 0]
-    shifts = on_the_ground(rig, rotations).shifts + F.pad(
-        (_steps(rig, rotations, stamps.diff()) * linked[:, None]).cumsum(0), (0, 0, 1, 0)
-    )
+    steps = rig.size / USUAL_SIZE * _steps(rig.scaled(USUAL_SIZE / rig.size), rotations, stamps.diff())
+    shifts = on_the_ground(rig, rotations).shifts + F.pad((steps * linked[:, None]).cumsum(0), (0, 0, 1, 0))
     return Clip(rotations, shifts, stamps=stamps)
 
 

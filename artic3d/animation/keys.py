@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from artic3d.animation.clip import Clip
-from artic3d.animation.motions import Performer, between
+from artic3d.animation.motions import between
+from artic3d.animation.performer import Performer
 from artic3d.geometry.rotations import from_angles
 from artic3d.model.rig import Animal
 from artic3d.runtime.errors import Artic3dError

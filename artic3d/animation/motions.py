@@ -1,41 +1,21 @@
-"""The motions that every animal comes with."""
+"""The motions that an animal comes with, by what its body can do."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import cache, partial
 
 import torch
 from torch import Tensor
 
+from artic3d.animation import aloft, gaits, standing
 from artic3d.animation.clip import FPS, Clip, on_the_ground
-from artic3d.animation.walk import walk
+from artic3d.animation.performer import Performer
+from artic3d.animation.postures import postures
 from artic3d.geometry.easing import smoothstep
 from artic3d.geometry.rotations import as_vectors, from_vectors
-from artic3d.model.rig import Animal, Rig, pitched, well_fitted
-
-
-@dataclass(frozen=True)
-class Performer:
-    rig: Rig
-    pose: Tensor  # (B, 3, 3), its own photo's
-    ensemble: Tensor  # (N, B, 3, 3), the poses of the well-fitted photos
-
-    @staticmethod
-    def of(rig: Rig, pose: Tensor, animals: list[Animal]) -> Performer:
-        return Performer(rig, pose, torch.stack([animals[n].rotations for n in well_fitted(animals)]))
-
-    @cached_property
-    def walk(self) -> Clip:
-        """With the head held as in the ensemble's more alert photos: where most graze, the rest pose does too."""
-        rig, neck = self.rig, self.rig.skeleton.neck
-        carriage = rig.at_rest()[0]
-        if neck:
-            poses = rig.at_rest(len(self.ensemble))
-            poses[:, neck] = self.ensemble[:, neck]
-            heights = rig.transforms(poses)[:, neck[-1], 1] @ torch.cat([rig.ends[neck[-1]], torch.ones(1)])
-            carriage = pitched(as_vectors(poses[heights >= heights.median()])[..., 0].mean(0))
-        return walk(rig, carriage)
+from artic3d.model.rig import Rig
+from artic3d.runtime.devices import one_thread
 
 
 def between(rig: Rig, times: list[float], keys: Tensor) -> Clip:
@@ -89,18 +69,37 @@ def turntable(actor: Performer) -> Clip:
     return Clip(rotations, still.shifts[0] + turns @ arm - arm, loops=True)
 
 
-def walk_forward(actor: Performer) -> Clip:
-    """The walk with root motion: the animal advances, and the ground stands still."""
-    clip = actor.walk
+def forward(clip: Clip) -> Clip:
+    """With root motion: the animal advances, and the ground stands still."""
     advance = clip.speed * clip.times[:, None] * torch.tensor([0, 0, 1.0])
     return replace(clip, shifts=clip.shifts + advance, loops=False, speed=0.0)
 
 
-MOTIONS: dict[str, Callable[[Performer], Clip]] = {
-    "photo": photo,
-    "rest_to_pose": rest_to_pose,
-    "tour": tour,
-    "turntable": turntable,
-    "walk": lambda actor: actor.walk,
-    "walk_forward": walk_forward,
-}
+SHOWINGS = {"photo": photo, "rest_to_pose": rest_to_pose, "tour": tour, "turntable": turntable}  # of any body
+ACTIONS = "walk", "fly", "swim", "walk_forward", "idle", "trot", "run", "hop", "graze", "peck", "sit", "lie", "glide"
+
+
+def actions_of(actor: Performer) -> dict[str, Callable[[], Clip]]:
+    """What this body can do, with its usual way of getting about first. Each clip is made when it is asked for."""
+    skeleton, legs = actor.rig.skeleton, len(actor.legs)
+    made: dict[str, Callable[[Performer], Clip]] = {}
+    if legs:
+        walk = cache(partial(gaits.walk, actor))
+        made |= {"walk": lambda _: walk(), "walk_forward": lambda _: forward(walk()), "idle": standing.idle}
+    if legs == 4:
+        made |= {"trot": partial(gaits.moving, gait=gaits.TROT), "run": gaits.run}
+    if legs == 2:
+        made |= {"hop": partial(gaits.moving, gait=gaits.HOP)}
+    if legs in (2, 4) and skeleton.neck:
+        made |= {"graze": standing.graze} if legs == 4 else {"peck": standing.peck}
+    if legs == 4:
+        made |= {name: partial(standing.resting, bends=bends) for name, bends in postures(actor).items()}
+    if aloft.wings_of(actor.rig):
+        made |= {"fly": aloft.fly, "glide": aloft.glide}
+    if skeleton.census["fin"] or not made:
+        made |= {"swim": aloft.swim}
+    return {name: one_thread()(partial(made[name], actor)) for name in ACTIONS if name in made}
+
+
+def motions_of(actor: Performer) -> dict[str, Callable[[], Clip]]:
+    return actions_of(actor) | {name: partial(showing, actor) for name, showing in SHOWINGS.items()}

@@ -179,7 +179,7 @@ def chain(
 
     bones: list[Bone] = []
     for n, (start, end) in enumerate(pairwise(line[joints].round(4).tolist())):
-        label = names[n] if names else f"{name}_{n + 1}" if count > 1 else name
+        label = names[n] if names else f"{name}_{n + 1}" if count > 1 or role in ("neck", "tail") else name
         radii = (max(start[3], THINNEST_BONE), max(end[3], THINNEST_BONE))
         parent = Bone(label + side, parent.name if parent else None, role, tuple(start[:3]), tuple(end[:3]), radii)
         bones.append(parent)

@@ -108,7 +108,7 @@ def _bones(name: str, label: str, line: np.ndarray, earlier: dict[str, list[Bone
             line[:, :3] += parent.end - line[0, :3]
     bones = []
     for n, (start, end) in enumerate(pairwise((line[:, :4].round(4) + 0.0).tolist())):
-        title = ("head", "muzzle")[n] if name == "head" else f"{label}_{n + 1}" if len(line) > 2 else label
+        title = ("head", "muzzle")[n] if name == "head" else f"{label}_{n + 1}" if len(line) > 2 or division else label
         joints = tuple(start[:3]), tuple(end[:3]), (start[3], end[3]), tuple((flat.round(3) + 0.0).tolist())
         bones.append(parent := Bone(title + ".L" * limb.paired, parent.name if parent else None, limb.role, *joints))
     return bones

@@ -8,13 +8,14 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from artic3d.exporting.tangents import in_tangent_space, tangents
-from artic3d.geometry.mesh import face_normals, unit, vertex_normals
+from artic3d.geometry.mesh import vertex_normals
 from artic3d.model.rig import Rig
 from artic3d.model.surface import INFLUENCES, Surface
 from artic3d.runtime.errors import Artic3dError
-from artic3d.skin.fuse import edge_lengths, unwrap
-from artic3d.skin.remesh import mirrored, remesh
-from artic3d.skin.weights import Capsules, strongest
+from artic3d.skin.decimate import LEAST_X, decimate
+from artic3d.skin.fuse import unwrap
+from artic3d.skin.remesh import mirrored
+from artic3d.skin.weights import strongest
 from artic3d.texture.atlas import Atlas
 
 FEWEST_TRIANGLES = 600
@@ -70,52 +71,14 @@ class Reduction:
         return target.image(in_tangent_space(wanted, normals, target.spread_split(tangents(coarse))))
 
 
-LEAST_X = 1e-4  # of a vertex off the rim, which the remesher knows by its x of 0
-TRIES = 8
-ENOUGH, AIM = 0.92, 0.96  # shares of the budget
-AIM_DAMPING = 0.8  # the power of the last miss by which the next try is corrected
-STRAY = 0.015  # of the animal's size: how far the middle of a face may lie from the old surface
-REFINED_REACH, REFINEMENT = 0.7, 0.75  # in edge lengths: how far around a stray face edges shorten, and to what
-
-
 def _coarsen(rig: Rig, triangles: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A fused skin lists its left half first."""
     faces = rig.surface.faces[: len(rig.surface.faces) // 2].numpy()
     vertices = rig.vertices[: faces.max() + 1].double().numpy()
     rim = rig.surface.mirror[: len(vertices)].numpy() == np.arange(len(vertices))
-    vertices[:, 0] = np.where(rim, 0, vertices[:, 0].clip(LEAST_X))
-    capsules = Capsules(rig.starts.numpy(), rig.ends.numpy(), np.array([bone.radii for bone in rig.skeleton.bones]))
-    aim, tries, detail = float(triangles), [], np.ones(len(vertices))
-    dense = KDTree(np.concatenate([vertices, vertices[faces].mean(1)]))
-    for _ in range(TRIES):
-        sizes = detail * edge_lengths(vertices, faces, capsules, rig.skeleton, aim)
-        half = remesh(vertices, faces, sizes)
-        # A long triangle can cut across a hollow, as at the base of a neck. The next try is finer there.
-        gaps, nearest = dense.query(half[0][half[1]].mean(1))
-        astray = dense.data[nearest[gaps > STRAY * np.ptp(vertices, axis=0).max()]]
-        if len(astray):
-            detail[KDTree(astray).query(vertices)[0] < REFINED_REACH * sizes] *= REFINEMENT
-        count = 2 * len(half[1])
-        tries.append((count, gaps.max(), half))
-        if ENOUGH * triangles <= count <= triangles and not len(astray):
-            break
-        aim *= (AIM * triangles / count) ** AIM_DAMPING
-    if within := [entry for entry in tries if entry[0] <= triangles]:
-        return mirrored(*_straddling(*min(within, key=lambda entry: entry[1] / entry[0])[2], dense))
-    raise Artic3dError(f"this animal's limbs need at least {min(count for count, *_ in tries)} triangles")
-
-
-STRADDLE_STEPS, STRADDLE_RATE = 2, 0.35
-
-
-def _straddling(vertices: np.ndarray, faces: np.ndarray, dense: KDTree) -> tuple[np.ndarray, np.ndarray]:
-    """A face whose corners lie on the old surface cuts under every bulge. They give way, most for the worst face."""
-    rim = vertices[:, 0] == 0
-    for _ in range(STRADDLE_STEPS):
-        middles, normals = vertices[faces].mean(1), unit(face_normals(vertices, faces))
-        heights = ((dense.data[dense.query(middles)[1]] - middles) * normals).sum(1, keepdims=True)
-        sums = np.zeros((len(vertices), 4))
-        np.add.at(sums, faces, (np.column_stack([heights * normals, np.ones(len(faces))]) * heights**2)[:, None])
-        vertices = vertices + STRADDLE_RATE * sums[:, :3] / sums[:, 3:].clip(1e-12)
-        vertices[:, 0] = np.where(rim, 0, vertices[:, 0].clip(LEAST_X))
-    return vertices, faces
+    vertices[:, 0] = np.where(rim, 0, vertices[:, 0].clip(LEAST_X / 10))
+    weights = rig.surface.weight_table.T[: len(vertices)].double().numpy()
+    vertices, faces = decimate(vertices, faces, weights, triangles // 2)
+    if 2 * len(faces) > triangles:
+        raise Artic3dError(f"this animal's skin has so many handles that it needs {2 * len(faces)} triangles")
+    return mirrored(vertices, faces)

@@ -1,4 +1,4 @@
-"""A run's animals as files, within a triangle budget."""
+"""A run's animals as files, as large, as coarse and with such motions as are wanted."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,9 +8,12 @@ from pathlib import Path
 
 import torch
 
+from artic3d.animation.motions import SHOWINGS
+from artic3d.animation.performer import Performer
 from artic3d.data.photos import file_stem
-from artic3d.exporting.formats import animal_glb, npz_files, obj_files, species_glb
-from artic3d.exporting.gltf import Maps
+from artic3d.exporting.clips import clips_of
+from artic3d.exporting.formats import animal_glb, npz_files, obj_files
+from artic3d.exporting.gltf import Maps, glb
 from artic3d.exporting.tables import csv_files
 from artic3d.model.rig import Animal, Rig, well_fitted
 from artic3d.model.space import principal_directions
@@ -25,13 +28,17 @@ from artic3d.store.sequence import Sequence
 FORMATS: dict[str, Callable[[Exporter, int], dict[str, bytes]]] = {
     "glb": lambda exporter, n: {f"{exporter.run.ids[n]}.glb": exporter.glb(n)},
     "obj": lambda exporter, n: obj_files(exporter.animal(n), exporter.jpeg(n)),
-    "npz": lambda exporter, n: npz_files(exporter.animal(n)),
+    "npz": lambda exporter, n: npz_files(exporter.animal(n), bool(exporter.height)),
 }
 
 
 class Exporter:
-    def __init__(self, run: Run, triangles: int | None = None) -> None:
+    def __init__(
+        self, run: Run, triangles: int | None = None, height: float | None = None, motions: tuple[str, ...] = ()
+    ) -> None:
         self.run: Run = run
+        self.height: float | None = height
+        self.motions = motions
         self.reduction = None
         if triangles is not None and triangles < len(run.species.surface.faces):
             from artic3d.exporting.budget import Reduction  # slow to import
@@ -40,7 +47,8 @@ class Exporter:
 
     def animal(self, n: int) -> Animal:
         animal = self.run.animals[n]
-        return replace(animal, rig=self.reduction.rig(animal.rig)) if self.reduction else animal
+        animal = replace(animal, rig=self.reduction.rig(animal.rig)) if self.reduction else animal
+        return animal.as_high_as(self.height)
 
     def jpeg(self, n: int) -> bytes:
         return encode(self.reduction.texture(self.run.texture(n).colours)) if self.reduction else self.run.jpeg(n)
@@ -50,11 +58,14 @@ class Exporter:
         return Maps(self.jpeg(n), encode(as_bytes(self.reduction.normal_map(rig))) if self.reduction else None)
 
     def glb(self, n: int) -> bytes:
-        stored = None if self.reduction else self.run.stored_glb(n)
+        stored = None if self.reduction or self.height or self.motions else self.run.stored_glb(n)
         return stored or self.built_glb(n)
 
     def built_glb(self, n: int) -> bytes:
-        return animal_glb(self.animal(n), self.maps(n, self.run.animals[n].rig), self.run.animals)
+        animal = self.animal(n)
+        actor = Performer.of(animal.rig, animal.rotations, self.run.animals)
+        clips = clips_of(actor, {name: showing(actor) for name, showing in SHOWINGS.items()}, self.motions, self.run)
+        return animal_glb(animal, self.maps(n, self.run.animals[n].rig), clips)
 
     def species_glb(self) -> bytes:
         """The shared model; or a sequence's one animal, with its motion."""
@@ -65,8 +76,14 @@ class Exporter:
             shapes = torch.stack([animals[n].rig.vertices for n in well_fitted(animals)])
             morphs = principal_directions(shapes, shapes)
             morphs = self.reduction.morphs(morphs) if self.reduction and len(morphs) else morphs
-        motion = run.motion(rig) if isinstance(run, Sequence) else None
-        return species_glb(run.title, rig, self.maps(run.showpiece, full), animals, morphs, motion)
+        scale = rig.scale_for(self.height)
+        rig, morphs = rig.scaled(scale), None if morphs is None else scale * morphs
+        actor = Performer.of(rig, rig.at_rest()[0], animals)
+        if isinstance(run, Sequence):
+            clips = clips_of(actor, {"motion": run.motion(rig)}, self.motions, run)
+        else:
+            clips = clips_of(actor, {}, ("tour", "turntable", *self.motions), run)
+        return glb(run.title, rig, self.maps(run.showpiece, full), clips, {}, morphs)
 
     def files(self, format: str, n: int) -> dict[str, bytes]:
         return FORMATS[format](self, n)
@@ -74,7 +91,7 @@ class Exporter:
     def write(self, format: str, folder: Path, photos: list[int]) -> list[Path]:
         """Returns each animal's main file; or those that stand for the whole run."""
         if format == "csv":
-            return _written(folder, csv_files(self.run, photos))
+            return _written(folder, csv_files(self.run, photos, self.height))
         stem = file_stem(self.run.title)
         if format == "species":
             from artic3d.store.species import Species  # slow to import

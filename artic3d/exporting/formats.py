@@ -11,11 +11,10 @@ import torch
 from torch import Tensor
 
 from artic3d.animation.clip import Clip
-from artic3d.animation.motions import MOTIONS, Performer
 from artic3d.data.photos import shortened
 from artic3d.exporting.gltf import Maps, glb, ground_offset
 from artic3d.geometry.mesh import vertex_normals
-from artic3d.model.rig import Animal, Rig
+from artic3d.model.rig import Animal
 from artic3d.runtime.files import SIGNATURE
 
 
@@ -32,24 +31,21 @@ def camera_record(animal: Animal, offset: Tensor) -> dict[str, Any]:
     }
 
 
-def animal_glb(animal: Animal, maps: Maps, ensemble: list[Animal]) -> bytes:
-    actor = Performer.of(animal.rig, animal.rotations, ensemble)
-    clips = {name: motion(actor) for name, motion in MOTIONS.items()}
+def animal_glb(animal: Animal, maps: Maps, clips: dict[str, Clip]) -> bytes:
     camera = camera_record(animal, ground_offset(animal.rig) + clips["photo"].shifts[0])
     return glb(animal.id, animal.rig, maps, clips, {"camera": camera})
 
 
-def species_glb(
-    name: str, rig: Rig, maps: Maps, ensemble: list[Animal], morphs: Tensor | None, motion: Clip | None = None
-) -> bytes:
-    actor = Performer.of(rig, rig.at_rest()[0], ensemble)
-    titles = "walk", "walk_forward", "tour", "turntable"
-    clips = {"motion": motion} if motion else {title: MOTIONS[title](actor) for title in titles}
-    return glb(name, rig, maps, clips, {}, morphs)
+def _standing(animal: Animal) -> tuple[Tensor, Tensor]:
+    """The photo's pose, and the offset that sets it on y = 0."""
+    posed = animal.posed()
+    return posed, torch.tensor([0, -float(posed[:, 1].min()), 0])
 
 
-def npz_files(animal: Animal) -> dict[str, bytes]:
-    np.savez(buffer := io.BytesIO(), vertices=animal.in_photo().numpy(), faces=animal.rig.surface.faces.numpy())
+def npz_files(animal: Animal, in_metres: bool = False) -> dict[str, bytes]:
+    arrays = {"vertices": animal.in_photo(), "faces": animal.rig.surface.faces}
+    arrays |= {"metres": torch.add(*_standing(animal))} if in_metres else {}
+    np.savez(buffer := io.BytesIO(), allow_pickle=False, **{name: array.numpy() for name, array in arrays.items()})
     with ZipFile(buffer, "a") as archive:
         archive.comment = SIGNATURE.encode()
     return {f"{animal.id}.npz": buffer.getvalue()}
@@ -57,14 +53,13 @@ def npz_files(animal: Animal) -> dict[str, bytes]:
 
 def obj_files(animal: Animal, jpeg: bytes) -> dict[str, bytes]:
     """The photo's pose, standing on y = 0, with its material, texture and camera beside it."""
-    surface, posed = animal.rig.surface, animal.posed()
-    offset = torch.tensor([0, -float(posed[:, 1].min()), 0])
+    surface, (posed, offset) = animal.rig.surface, _standing(animal)
     _, uvs, corners = surface.split
     # OBJ splits names at spaces. The texture's own suffix keeps it from replacing a photo in the same folder.
     stem = shortened(re.sub(r"[\s#]", lambda match: f"%{ord(match[0]):02X}", animal.id))
     text = io.StringIO()
     text.write(f"# {SIGNATURE}\nmtllib {stem}.mtl\nusemtl coat\n")
-    np.savetxt(text, posed + offset, "v %.6f %.6f %.6f")
+    np.savetxt(text, posed + offset, "v %.7g %.7g %.7g")
     np.savetxt(text, uvs * torch.tensor([1, -1]) + torch.tensor([0, 1]), "vt %.6f %.6f")
     np.savetxt(text, vertex_normals(posed, surface.faces), "vn %.4f %.4f %.4f")
     np.savetxt(text, torch.stack([surface.faces, corners, surface.faces], 2).flatten(1) + 1, "f" + " %d/%d/%d" * 3)

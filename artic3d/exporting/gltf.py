@@ -5,14 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pygltflib as gltf
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.animation.clip import Clip
+from artic3d.exporting.armature import Armature
 from artic3d.exporting.tangents import tangents
 from artic3d.geometry.mesh import vertex_normals
 from artic3d.geometry.rotations import as_quaternions
-from artic3d.model.axes import across_of, bone_axes
 from artic3d.model.rig import Rig
 from artic3d.runtime.files import SIGNATURE
 
@@ -63,8 +62,8 @@ def glb(
 ) -> bytes:
     """`morphs` are (M, V, 3) offsets of the rest shape."""
     document = _Document()
-    tree = document.tree
-    tree.meshes = [_mesh(document, name, rig, morphs, bool(maps.normals))]
+    tree, armature = document.tree, Armature.of(rig)
+    tree.meshes = [_mesh(document, name, rig, armature, morphs, bool(maps.normals))]
     tree.images = [
         gltf.Image(name=title, bufferView=document.view(jpeg), mimeType="image/jpeg")
         for title, jpeg in zip((name, f"{name} normals"), maps)
@@ -84,33 +83,27 @@ def glb(
     relief = gltf.NormalMaterialTexture(index=1) if maps.normals else None
     tree.materials = [gltf.Material(name="coat", pbrMetallicRoughness=matte, normalTexture=relief, alphaCutoff=None)]
 
-    # Each joint's y axis runs along its bone, as Blender draws bones.
-    parents = torch.tensor(rig.skeleton.parents) + 1
-    vectors = rig.ends - rig.starts
-    axes = torch.cat([torch.eye(3)[None], bone_axes(vectors, across_of(vectors))])
-    places = F.pad(rig.starts + ground_offset(rig), (0, 0, 1, 0))
-    offsets = (axes[parents].mT @ (places[1:] - places[parents])[..., None])[..., 0]
-
     def local(rotations: Tensor) -> Tensor:
-        """(K, B, 4) quaternions, each on the same side as the one before, so that players take the short way."""
-        quaternions = as_quaternions(axes[parents].mT @ rotations @ axes[1:])
+        """(K, J - 1, 4) quaternions, each on the same side as the one before, so that players take the short way."""
+        quaternions = as_quaternions(armature.local(rotations))
         flips = torch.where((quaternions[1:] * quaternions[:-1]).sum(-1, keepdim=True) < 0, -1.0, 1.0).cumprod(0)
         return torch.cat([quaternions[:1], quaternions[1:] * flips])
 
-    tree.nodes = [gltf.Node(name=name, mesh=0, skin=0, extras=extras), gltf.Node(name="root")]
-    for bone, parent, offset, rotation in zip(rig.skeleton.bones, parents.tolist(), offsets, local(rig.at_rest())[0]):
+    tree.nodes = [gltf.Node(name=name, mesh=0, skin=0, extras=extras), gltf.Node(name=armature.names[0])]
+    rows = zip(armature.names[1:], armature.parents[1:], armature.offsets.tolist(), local(rig.at_rest())[0].tolist())
+    for title, parent, offset, rotation in rows:
         tree.nodes[ROOT + parent].children.append(len(tree.nodes))
-        tree.nodes.append(gltf.Node(name=bone.name, translation=offset.tolist(), rotation=rotation.tolist()))
-    inverse = torch.eye(4).repeat(len(axes), 1, 1)
-    inverse[:, :3] = torch.cat([axes.mT, -axes.mT @ places[..., None]], 2)
+        tree.nodes.append(gltf.Node(name=title, translation=offset, rotation=rotation))
+    axes, inverse = armature.axes, torch.eye(4).repeat(len(armature.axes), 1, 1)
+    inverse[:, :3] = torch.cat([axes.mT, -axes.mT @ armature.places[..., None]], 2)
     joints = list(range(ROOT, len(tree.nodes)))
     bind = document.accessor(inverse.mT)
     tree.skins = [gltf.Skin(name="armature", joints=joints, skeleton=ROOT, inverseBindMatrices=bind)]
     tree.scenes, tree.scene = [gltf.Scene(nodes=[0, ROOT])], 0
 
     for title, clip in clips.items():
-        travel = clip.shifts * torch.tensor([1, 0, 1])  # goes to the root, where game engines look for root motion
-        tracks = [(ROOT, "translation", travel), (ROOT + 1, "translation", offsets[0] + clip.shifts - travel)]
+        # Only the root moves. Engines look for root motion there, and another animal keeps its own proportions.
+        tracks = [(ROOT, "translation", clip.shifts)]
         tracks += [(joint, "rotation", values) for joint, values in zip(joints[1:], local(clip.rotations).unbind(1))]
         tree.animations.append(_animation(document, title, clip, tracks))
     tree.buffers = [gltf.Buffer(byteLength=len(document.blob))]
@@ -129,7 +122,9 @@ def _animation(document: _Document, title: str, clip: Clip, tracks: list[tuple[i
     return animation
 
 
-def _mesh(document: _Document, name: str, rig: Rig, morphs: Tensor | None, with_tangents: bool) -> gltf.Mesh:
+def _mesh(
+    document: _Document, name: str, rig: Rig, armature: Armature, morphs: Tensor | None, with_tangents: bool
+) -> gltf.Mesh:
     """glTF has one UV a vertex, so vertices are split along the atlas's seams."""
     surface = rig.surface
     source, uvs, corners = surface.split
@@ -143,19 +138,13 @@ def _mesh(document: _Document, name: str, rig: Rig, morphs: Tensor | None, with_
         NORMAL=column(normals),
         TANGENT=document.accessor(tangents(rig), target=gltf.ARRAY_BUFFER) if with_tangents else None,
         TEXCOORD_0=document.accessor(uvs, target=gltf.ARRAY_BUFFER),
-        JOINTS_0=column(torch.where(surface.weights > 0, surface.bones + 1, 0), "uint8"),
+        JOINTS_0=column(torch.where(surface.weights > 0, armature.joint_of_bone[surface.bones], 0), "uint8"),
         WEIGHTS_0=column(surface.weights),
     )
     index_type = "uint16" if len(source) < 2**16 - 1 else "uint32"
     indices = document.accessor(corners.flatten(), index_type, gltf.ELEMENT_ARRAY_BUFFER)
     mesh = gltf.Mesh(name=name, primitives=[gltf.Primitive(attributes=attributes, indices=indices, material=0)])
     if morphs is not None and len(morphs):
-        mesh.primitives[0].targets = [
-            {
-                "POSITION": column(morph, bounded=True),
-                "NORMAL": column(vertex_normals(rig.vertices + morph, surface.faces) - normals),
-            }
-            for morph in morphs
-        ]
+        mesh.primitives[0].targets = [{"POSITION": column(morph, bounded=True)} for morph in morphs]
         mesh.weights, mesh.extras = [0.0] * len(morphs), {"targetNames": [f"shape_{n + 1}" for n in range(len(morphs))]}
     return mesh

@@ -22,17 +22,18 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 type Row = dict[str, Any]
 
 
-def csv_files(run: Run, photos: list[int]) -> dict[str, bytes]:
+def csv_files(run: Run, photos: list[int], height: float | None = None) -> dict[str, bytes]:
     doubts = " ".join(f"{doubt.reason}. {doubt.advice}" for doubt in run.verdict.doubts)
     known = dict(zip(run.observations.ids, run.observations.known))
     times = [{"time": time} for time in run.times.tolist()] if isinstance(run, Sequence) else [{}] * len(run.ids)
-    animals = [_animal(run, n) | times[n] | {"run_doubts": doubts} for n in photos]
-    joints = [row | times[n] for n in photos for row in _joints(run.animals[n], known.get(run.ids[n]))]
+    sized = {n: run.animals[n].as_high_as(height) for n in photos}
+    animals = [_animal(sized[n], run.records[n].file) | times[n] | {"run_doubts": doubts} for n in photos]
+    joints = [row | times[n] for n in photos for row in _joints(sized[n], known.get(run.ids[n]))]
     return {"animals.csv": _table(animals), "joints.csv": _table(joints)}
 
 
-def _animal(run: Run, n: int) -> Row:
-    animal, camera = run.animals[n], run.animals[n].camera
+def _animal(animal: Animal, file: str) -> Row:
+    camera = animal.camera
     return {
         "id": animal.id,
         "quality": animal.quality,
@@ -41,7 +42,7 @@ def _animal(run: Run, n: int) -> Row:
         "distance": 1 / float(camera.perspective),
         "focal": float(camera.scale / camera.perspective),
         **dict(zip(("centre_u", "centre_v"), camera.centre.tolist())),
-        "file": run.records[n].file,
+        "file": file,
         "reasons": "; ".join(doubt.reason for doubt in animal.doubts),
         "advice": animal.doubts[0].advice if animal.doubts else "",
     }
@@ -81,4 +82,4 @@ def _cell(value: Any) -> Any:
     """A spreadsheet would run text that starts as a formula does."""
     if isinstance(value, str):
         return "'" * value.lstrip(" ").startswith(FORMULA_STARTS) + value
-    return round(value, 4)
+    return round(value, 4 if abs(value) > 0.1 else 7)

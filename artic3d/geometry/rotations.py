@@ -22,6 +22,13 @@ def from_angles(angles: Tensor, axes: tuple[int, int, int]) -> Tensor:
     return third @ second @ first
 
 
+def turn_between(first: Tensor, second: Tensor) -> Tensor:
+    """(..., 3) the shortest rotation vectors that take the first directions to the second."""
+    normal = torch.linalg.cross(first, second)
+    sine = normal.norm(dim=-1, keepdim=True).clamp_min(1e-20)
+    return normal / sine * torch.atan2(sine, (first * second).sum(-1, keepdim=True))
+
+
 def as_vectors(matrices: Tensor) -> Tensor:
     return matrices.new_tensor(_rotations(matrices).as_rotvec()).view(*matrices.shape[:-2], 3)
 
@@ -39,4 +46,4 @@ def as_quaternions(matrices: Tensor) -> Tensor:
 
 
 def _rotations(matrices: Tensor) -> scipy.spatial.transform.Rotation:
-    return scipy.spatial.transform.Rotation.from_matrix(matrices.reshape(-1, 3, 3).double().numpy())
+    return scipy.spatial.transform.Rotation.from_matrix(matrices.reshape(-1, 3, 3).double().numpy(), assume_valid=True)

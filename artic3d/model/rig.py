@@ -1,7 +1,8 @@
 """Finished animals, as plain arrays that need no MLP: what is stored, painted, animated and exported."""
 
 import statistics
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -38,10 +39,36 @@ class Rig:
         """(K, V, 3) from (K, B, 3, 3) rotations about the model's axes, each relative to the bone's parent."""
         return skin(self.vertices.T[None], self.surface.weight_table, self.transforms(rotations)).mT
 
-    @property
+    def heights(self, rotations: Tensor) -> Tensor:
+        """(K, V): the y of `posed`, for a third of the work."""
+        return skin(self.vertices.T[None], self.surface.weight_table, self.transforms(rotations)[:, :, 1:2])[:, 0]
+
+    @cached_property
     def floor(self) -> float:
         """The height of the ground at rest."""
         return float(self.vertices[:, 1].min())
+
+    @cached_property
+    def extent(self) -> Tensor:
+        """(3,) its width, height and length at rest."""
+        return self.vertices.amax(0) - self.vertices.amin(0)
+
+    @property
+    def size(self) -> float:
+        return float(self.extent.max())
+
+    def scale_for(self, height: float | None) -> float:
+        return height / float(self.extent[1]) if height else 1
+
+    def scaled(self, factor: float) -> Rig:
+        return replace(self, vertices=factor * self.vertices, starts=factor * self.starts, ends=factor * self.ends)
+
+    def length(self, bones: list[int]) -> float:
+        return float((self.ends[bones] - self.starts[bones]).norm(dim=1).sum())
+
+    def carried_by(self, bone: int) -> Tensor:
+        """(V,) which vertices mostly follow this bone, or those that hang from it."""
+        return self.surface.weight_table[torch.tensor(self.skeleton.lineage[:, bone])].sum(0) > 0.5
 
     def foot(self, leg: list[int]) -> Tensor:
         """The vertices that mostly follow the lower half of this leg."""
@@ -84,6 +111,12 @@ class Animal:
         figure = "" if self.quality is None else f": quality {self.quality:.2f}"
         advice = f" {self.doubts[0].advice}" if self.doubts else ""
         return self.id + figure + (f", poor: {self.faults[0]}.{advice}" if self.faults else "")
+
+    def as_high_as(self, height: float | None) -> Animal:
+        """At rest; and as much further away as it is larger, which its photo cannot tell."""
+        factor = self.rig.scale_for(height)
+        camera = replace(self.camera, perspective=self.camera.perspective / factor, scale=self.camera.scale / factor)
+        return replace(self, rig=self.rig.scaled(factor), camera=camera)
 
     def posed(self) -> Tensor:
         """(V, 3) in the model's frame."""

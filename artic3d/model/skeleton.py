@@ -64,6 +64,8 @@ class Stretch(NamedTuple):
     end: float
 
 
+# The way in which a knee and a hock, or an elbow and a wrist, fold about the left axis.
+FOLDS = {"hind_leg": (1, -1), "front_leg": (-1, 1)}
 OTHER_NAMES = {"muzzle": "head", "leg": "hind_leg"}
 
 
@@ -117,6 +119,16 @@ class Skeleton:
         return [np.flatnonzero(self.lineage[foot] & is_leg).tolist() for foot in feet]
 
     @cached_property
+    def hinges(self) -> dict[int, int]:
+        """Each bone that hangs on a hinge, and the way that it folds. An insect's legs, and a lizard's, have none."""
+        hinges: dict[int, int] = {}
+        for leg in self.legs:
+            stretch, thigh = self.stretches[leg[0]], self.bones[leg[0]]
+            if stretch and len(leg) == 4 and abs(thigh.end[0] - thigh.start[0]) < thigh.length / 2:
+                hinges |= zip(leg[1:], FOLDS.get(stretch.limb, ()))
+        return hinges
+
+    @cached_property
     def leg_pairs(self) -> dict[str, list[int]]:
         """The left leg of each pair, by the name of its first bone in lower case."""
         return {self.bones[leg[0]].name.lower(): leg for leg in self.legs if self.bones[leg[0]].side > 0}
@@ -152,6 +164,15 @@ class Skeleton:
             axial = bone.role in ("body", "neck", "head") and not bone.side
             limbs.append(limbs[parent] if continues else 0 if axial else i)
         return limbs
+
+    def chains(self, *roles: str) -> list[list[int]]:
+        """The bones of each limb of these roles."""
+        firsts = [first for first in sorted({*self.limbs} - {0}) if self.bones[first].role in roles]
+        return [[bone for bone, limb in enumerate(self.limbs) if limb == first] for first in firsts]
+
+    @cached_property
+    def spine(self) -> list[int]:
+        return [i for i, bone in enumerate(self.bones) if bone.role == "body" and not bone.side]
 
     @cached_property
     def stretches(self) -> list[Stretch | None]:

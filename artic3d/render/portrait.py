@@ -16,7 +16,10 @@ RELIEF = 0.55  # how much of our light is added to the texture's own
 
 
 def portrait(pixels: Tensor, faces: Tensor, uvs: Tensor, texture: Tensor, background: Tensor) -> Tensor:
-    """(H, W, 3) from 0 to 1: (V, 3) pixels under an 8-bit (S, S, 3) texture, before an (H, W, 3) background."""
+    """(H, W, 3) from 0 to 1: (V, 3) pixels under an 8-bit (S, S, 3) texture, before an (H, W, 3) background.
+
+    Before premultiplied RGBA, it is that too.
+    """
     height, width, _ = background.shape
     raster = Raster.of(SAMPLES * pixels[None], faces, SAMPLES * height, SAMPLES * width)
     gains = (1 + RELIEF * (brightness(raster)[0, :, 0] - USUAL_BRIGHTNESS)) / 255
@@ -48,8 +51,9 @@ def _lay_over(
                 blue += min(gain * _between(texture, top, left, 2, u, v), f32(1))
                 covered += f32(1)
             if covered:
-                for k, total in enumerate((red, green, blue)):
-                    image[row, column, k] += share * (total - covered * image[row, column, k])
+                totals = red, green, blue, covered
+                for k in range(image.shape[2]):
+                    image[row, column, k] += share * (totals[k] - covered * image[row, column, k])
 
 
 @inlined

@@ -43,7 +43,7 @@ function receive(key, base64) {
 
 async function play() {
   const names = [...$("clips").children].map(button => button.value);
-  const name = names.includes(clip) ? clip : names[0];
+  const name = names.find(name => name === clip || name === `${clip}-loop`) ?? names[0];
   const [target, [theta, phi, distance], field, roll] = name === "photo" ? chosen.view : chosen.whole;
   viewer.animationName = name;
   viewer.style.rotate = `${roll}deg`;  // its camera cannot roll
@@ -72,10 +72,10 @@ function setPaused(value) {
 
 viewer.addEventListener("load", async event => {
   if (loading !== chosen || event.detail.url !== viewer.src) return;
-  const names = viewer.availableAnimations.filter(name => name !== "walk_forward");
+  const names = viewer.availableAnimations.filter(name => video ? name === "motion" : name !== "walk_forward");
   if (names.join() !== [...$("clips").children].map(button => button.value).join()) {
     $("clips").replaceChildren(...names.map(name => Object.assign(document.createElement("button"),
-      {value: name, textContent: CLIPS[name] ?? name.replaceAll("_", " "), onclick: () => go({clip: name})})));
+      {value: name, textContent: CLIPS[name] ?? name.replace(/-loop$/, "").replaceAll("_", " "), onclick: () => go({clip: name})})));
   }
   await play();
   if (loading !== chosen) return;

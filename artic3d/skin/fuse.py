@@ -24,6 +24,7 @@ LIMB_GAP, THINNEST_CAPSULE = 5, 2  # in voxels: between the spread limbs, and a 
 VOXEL_SCALES = 1.0, 1.07, 1.2  # a grid can meet a saddle so that the rim pinches; another grid does not
 THINNEST_BLADE = 2.2  # half its thickness in voxels, while it is fused: a thinner one would be worn down to a rod
 KEPT = 0.8  # the share of that thickening which the skin keeps, so that a rim is round and no knife's edge
+FIN_KEPT = 0.5  # a fin is small, and with more it would be a rod
 TAPS = 6  # points of each part's sphere that a vertex follows
 
 
@@ -66,7 +67,7 @@ def fuse(shape: Shape, triangles: int) -> Surface:
     # Skinning is linear in each vertex, so it can be undone exactly.
     blend = np.einsum("vk,vkij->vij", weights, spread[bones])
     at_rest = np.linalg.solve(blend[..., :3], vertices[..., None] - blend[..., 3:])[..., 0]
-    kept = np.array([KEPT * (bone.role != "fin") for bone in skeleton.bones])  # a fin is small, and would be a rod
+    kept = np.array([FIN_KEPT if bone.role == "fin" else KEPT for bone in skeleton.bones])
     followed = rest_points + kept[:, None, None] * (true_points - rest_points)
     lift = at_rest - np.einsum("vk,vki->vi", tap_weights, followed.reshape(-1, 3)[taps])
     uvs = unwrap(at_rest, faces, (np.isin(bones, skeleton.face) * weights).sum(1))

@@ -20,31 +20,35 @@ def mirrored(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.nd
     return whole, np.concatenate([faces, twin[faces][:, ::-1]]), np.concatenate([twin, inner])
 
 
+def lidded(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A half, closed by one more vertex."""
+    starts, ends = edges(faces)
+    rim = ~np.isin(starts * len(vertices) + ends, ends * len(vertices) + starts)
+    lid = np.column_stack([ends[rim], starts[rim], np.full(rim.sum(), len(vertices))])
+    return np.concatenate([vertices, [[-1.0, 0, 0]]]), np.concatenate([faces, lid])
+
+
 ROUNDS = 48
 COARSENING_ROUNDS, SETTLING_ROUNDS = 6, 6  # the first of them only collapse edges, and the last collapse none
 
 
 def remesh(
-    vertices: np.ndarray, faces: np.ndarray, sizes: np.ndarray, tips: np.ndarray | None = None
+    vertices: np.ndarray, faces: np.ndarray, sizes: np.ndarray, tips: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Coarsen a fine half mesh until the edges near each vertex have about its size.
 
     Sliding vertices make it even, but wear thin limbs down, so one is held at each of the (T, 3) `tips`.
-    With none given, nothing slides.
     """
     normals = vertex_normals_numpy(*mirrored(vertices, faces)[:2])[: len(vertices)]
-    fine, tree, slide = vertices, KDTree(vertices), tips is not None
-    starts, ends = edges(faces)
-    rim = ~np.isin(starts * len(fine) + ends, ends * len(fine) + starts)
-    lid = np.column_stack([ends[rim], starts[rim], np.full(rim.sum(), len(fine))])
-    vertices, faces = np.concatenate([vertices, [[-1.0, 0, 0]]]), np.concatenate([faces, lid])
+    fine, tree = vertices, KDTree(vertices)
+    vertices, faces = lidded(vertices, faces)
     size, random = np.append(sizes, 0), np.random.default_rng(0)
     for step in range(ROUNDS):
         if step < ROUNDS - SETTLING_ROUNDS:
-            vertices, faces, size = _collapse(vertices, faces, size, random, slide)
+            vertices, faces, size = _collapse(vertices, faces, size, random)
         if step >= COARSENING_ROUNDS:
             faces = _flip(vertices, faces, random)
-        if slide and step >= COARSENING_ROUNDS and step % 2:
+        if step >= COARSENING_ROUNDS and step % 2:
             nearest = tree.query(vertices[:-1])[1]
             size = np.append(sizes[nearest], 0)
             vertices = _relax(vertices, faces, size, fine[nearest], normals[nearest])
@@ -54,7 +58,7 @@ def remesh(
     return vertices[:-1], faces[(faces < len(vertices) - 1).all(1)]
 
 
-def _wings(faces: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
+def wings(faces: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
     """For each edge: its ends a and b, the far corners c and d of its two faces, and those faces."""
     (starts, ends), far = edges(faces), far_corners(faces)
     order = np.argsort(np.minimum(starts, ends) * count + np.maximum(starts, ends))
@@ -62,7 +66,7 @@ def _wings(faces: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
     return starts[first], ends[first], far[first], far[second], first // 3, second // 3
 
 
-def _winners(priority: np.ndarray, claims: np.ndarray, count: int, faces: np.ndarray | None = None) -> np.ndarray:
+def winners(priority: np.ndarray, claims: np.ndarray, count: int, faces: np.ndarray | None = None) -> np.ndarray:
     """The edges that come first at all the vertices they claim; with `faces`, at those vertices' neighbours too."""
     first = np.full(count, np.inf)
     np.minimum.at(first, claims.ravel(), np.tile(priority, len(claims)))
@@ -76,10 +80,10 @@ JITTER = 0.2  # of the wanted size, at most: added at random to the lengths by w
 
 
 def _collapse(
-    vertices: np.ndarray, faces: np.ndarray, size: np.ndarray, random: np.random.Generator, slide: bool
+    vertices: np.ndarray, faces: np.ndarray, size: np.ndarray, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     count = len(vertices)
-    a, b, c, d, _, _ = _wings(faces, count)
+    a, b, c, d, _, _ = wings(faces, count)
     side, links = np.sign(vertices[:, 0]), adjacency(faces, count)
     valence = np.diff(links.indptr)
     shortness = np.linalg.norm(vertices[a] - vertices[b], axis=1) / ((size[a] + size[b]) / 2)
@@ -88,13 +92,10 @@ def _collapse(
     safe = (links[a] * links[b]).sum(1) == 2  # with a third common neighbour, the collapse would pinch the surface
     a, b, shortness = a[safe], b[safe], shortness[safe]
     open_faces = faces[(faces < count - 1).all(1)]
-    won = _winners(shortness + JITTER * random.random(len(a)), np.stack([a, b]), count, open_faces)
+    won = winners(shortness + JITTER * random.random(len(a)), np.stack([a, b]), count, open_faces)
     a, b = a[won], b[won]
     vertices, target = vertices.copy(), np.arange(count)
-    real = links[:-1, :-1]
-    prominence = np.linalg.norm(vertices[:-1] - real @ vertices[:-1] / real.sum(1)[:, None], axis=1)
-    share = 0.5 if slide else (prominence[b] > prominence[a])[:, None] * 1.0
-    vertices[a], target[b] = (1 - share) * vertices[a] + share * vertices[b], a
+    vertices[a], target[b] = (vertices[a] + vertices[b]) / 2, a
     faces = target[faces]
     kept, faces = np.unique(faces[(faces != np.roll(faces, 1, 1)).all(1)], return_inverse=True)
     return vertices[kept], faces.reshape(-1, 3), size[kept]
@@ -107,22 +108,22 @@ FLAT = 0.2  # the least cosine between the two new faces' normals
 def _flip(vertices: np.ndarray, faces: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Flip edges towards a Delaunay mesh, where that folds nothing."""
     count = len(vertices)
-    wings = np.stack(_wings(faces, count))
-    wings = wings[:, (wings[:4] < count - 1).all(0)]
-    a, b, c, d = vertices[wings[:4]]
+    quads = np.stack(wings(faces, count))
+    quads = quads[:, (quads[:4] < count - 1).all(0)]
+    a, b, c, d = vertices[quads[:4]]
     obtuse = (unit(a - c) * unit(b - c)).sum(1) + (unit(a - d) * unit(b - d)).sum(1) < -OBTUSE_MARGIN
-    wings = wings[:, obtuse & (c[:, 0] + d[:, 0] > 0)]
-    if not wings.size:
+    quads = quads[:, obtuse & (c[:, 0] + d[:, 0] > 0)]
+    if not quads.size:
         return faces
     links = adjacency(faces, count)
-    a, b, c, d = wings[:4]
+    a, b, c, d = quads[:4]
     left, right = np.stack([a, d, c], 1), np.stack([b, c, d], 1)
     flat = (unit(face_normals(vertices, left)) * unit(face_normals(vertices, right))).sum(1) > FLAT
     valence = np.diff(links.indptr)
     allowed = np.flatnonzero(flat & (links[c, d] == 0) & (valence[a] > 4) & (valence[b] > 4))
-    won = allowed[_winners(random.random(len(allowed)), wings[:4, allowed], count)]
+    won = allowed[winners(random.random(len(allowed)), quads[:4, allowed], count)]
     faces = faces.copy()
-    faces[wings[4, won]], faces[wings[5, won]] = left[won], right[won]
+    faces[quads[4, won]], faces[quads[5, won]] = left[won], right[won]
     return faces
 
 

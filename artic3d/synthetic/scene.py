@@ -1,6 +1,6 @@
 """One photo of a procedural animal on a savanna."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.animation.floor import flattened, floor_points, shadow
-from artic3d.animation.walk import FRAMES, walk
+from artic3d.animation.gaits import WALK, moving
+from artic3d.animation.performer import Performer
 from artic3d.geometry.camera import Camera
 from artic3d.geometry.easing import smoothstep
 from artic3d.geometry.rotations import from_vectors
@@ -27,6 +28,7 @@ class Shot:
     texture: Tensor  # (S, S, 3)
 
 
+STROLL, MOMENTS = replace(WALK, froude=0.016, duty=0.68, nod=0.03), 36  # the second in its cycle
 TURN_SPREADS = {("neck", "head"): (0.09, 0.1, 0.03), ("tail",): (0.15, 0, 0.15)}  # radians a bone, about x, y and z
 
 
@@ -36,8 +38,10 @@ def random_pose(rig: Rig, random: np.random.Generator) -> tuple[Tensor, Tensor]:
     for roles, spread in TURN_SPREADS.items():
         bones = [b for b, bone in enumerate(rig.skeleton.bones) if bone.role in roles and bone.name != "muzzle"]
         turns[bones] = torch.tensor(random.normal(0, spread) + random.normal(0, spread, (len(bones), 3)) / 2).float()
-    clip, frame = walk(rig, from_vectors(turns)), random.integers(FRAMES)
-    return clip.rotations[frame], clip.vertices(rig)[frame]
+    clip = moving(Performer(rig, rig.at_rest()[0], rig.at_rest()), STROLL)
+    frame = random.integers(MOMENTS) * (len(clip.shifts) - 1) // MOMENTS
+    rotations = clip.rotations[frame] @ from_vectors(turns)
+    return rotations, rig.posed(rotations[None])[0] + clip.shifts[frame]
 
 
 ELEVATIONS, FILLS = (0.0, 0.11), (0.74, 0.88)  # the ranges of the camera: in radians, and of the picture's side

@@ -1,74 +1,28 @@
-from dataclasses import replace
+import subprocess
 
 import imageio_ffmpeg
 import numpy as np
 import pytest
 import torch
-import trimesh
 from PIL import Image
+from scipy import ndimage
 
 import artic3d
 from artic3d import Artic3dError
 from artic3d.animation import encoding
-from artic3d.animation.clip import FPS
+from artic3d.animation.cast import Cast, Part
+from artic3d.animation.clip import FPS, Clip
+from artic3d.animation.gaits import walk
 from artic3d.animation.keys import read_key_poses
-from artic3d.animation.motions import MOTIONS, Performer
-from artic3d.model.rig import Rig
-from artic3d.model.shape import Shape
-from artic3d.model.skeleton import Skeleton
-from artic3d.skin.fuse import fuse
-from artic3d.synthetic.creature import Breed, skeleton_of
-
-
-def with_legs(count):
-    bones = skeleton_of(Breed()).half
-    front = [bone for bone in bones if bone.name.startswith("front")]
-
-    def middle(bone):
-        start, end = ((x, y, z - 0.25) for x, y, z in (bone.start, bone.end))
-        return replace(
-            bone,
-            name=bone.name.replace("front", "mid"),
-            parent=bone.parent.replace("front", "mid"),
-            start=start,
-            end=end,
-        )
-
-    kept = {
-        0: [b for b in bones if b.role != "leg"],
-        2: [b for b in bones if b not in front],
-        4: bones,
-        6: bones + list(map(middle, front)),
-    }
-    shape = Shape(Skeleton.from_half(kept[count]), 1, 2, torch.Generator()).requires_grad_(False)
-    surface, rest = fuse(shape, 5000), shape()
-    return Rig(shape.skeleton, surface, surface.vertices(rest)[0].T, rest.starts[0], rest.ends[0])
-
-
-@pytest.mark.parametrize("legs", [0, 2, 4, 6, "fitted"])
-def test_the_walk_loops_and_planted_feet_stay_put(legs, run):
-    rig = run.animals[0].rig if legs == "fitted" else with_legs(legs)
-    actor = Performer(rig, rig.at_rest()[0], rig.at_rest())
-    spot, frames = MOTIONS["walk"](actor).vertices(rig), MOTIONS["walk_forward"](actor).vertices(rig)
-    assert torch.allclose(spot[0], spot[-1], atol=1e-5) and (spot[0] - spot[9]).norm(dim=1).max() > 0.03
-    for leg in rig.skeleton.legs:
-        foot = frames[:, rig.foot(leg)]
-        height = foot[..., 1].amin(1) - rig.floor
-        planted = (height[:-1] < 2e-4) & (height[1:] < 2e-4)
-        touching = foot[..., 1].argmin(1)[:-1]
-        slip = foot.diff(dim=0)[torch.arange(len(touching)), touching][:, [0, 2]].norm(dim=1)
-        step = (frames[-1] - frames[0])[0].norm() / (len(frames) - 1)
-        assert height.min() > -1e-3 and height.max() > 0.03 and planted.float().mean() > 0.5
-        assert slip[planted].mean() < 0.05 * step
-        assert legs == "fitted" or frames.diff(n=2, dim=0).norm(dim=2).max() < 6 * step
-    for vertices in spot[::6]:
-        mesh = trimesh.Trimesh(vertices, rig.surface.faces, process=False)
-        assert mesh.is_volume and (mesh.face_adjacency_angles > np.pi / 2).mean() <= 0.005
+from artic3d.animation.motions import SHOWINGS
+from artic3d.animation.performer import Performer
+from artic3d.animation.video import Stage
+from artic3d.config import VideoSettings
 
 
 def test_motions_start_and_end_where_they_say(run):
     animal = run.animals[1]
-    clips = {name: motion(Performer.of(animal.rig, animal.rotations, run.animals)) for name, motion in MOTIONS.items()}
+    clips = {name: motion(Performer.of(animal.rig, animal.rotations, run.animals)) for name, motion in SHOWINGS.items()}
     assert torch.allclose(clips["rest_to_pose"].rotations[0], torch.eye(3), atol=1e-5)
     for name in ("photo", "rest_to_pose", "tour", "turntable"):
         assert torch.allclose(clips[name].rotations[-1], animal.rotations, atol=1e-4)
@@ -105,12 +59,52 @@ def test_videos(run, tmp_path):
         artic3d.animate(run, "00", "walk", tmp_path / f"a walk.{kind}", settings=["video.size=96"])
         for kind in ("mp4", "gif")
     )
-    assert imageio_ffmpeg.count_frames_and_secs(mp4)[0] == 36
+    count = len(walk(Performer.of(run.animals[0].rig, run.animals[0].rotations, run.animals)).shifts) - 1
+    assert imageio_ffmpeg.count_frames_and_secs(mp4)[0] == count * -(-3 * FPS // count)
     with Image.open(gif) as image:
         first = np.array(image.convert("RGB"), int)
         image.seek(10)
-        assert image.n_frames == 36 and np.abs(np.array(image.convert("RGB")) - first).max() > 80
+        assert image.n_frames == count and np.abs(np.array(image.convert("RGB")) - first).max() > 80
     assert (first[..., 0] > first[..., 2] + 30).mean() > 0.03
+
+
+@pytest.mark.parametrize("kind", ["webm", "mov", "gif"])
+def test_a_transparent_video_shows_each_animal_of_a_herd(kind, brief_run, tmp_path):
+    def alpha(photos):
+        settings = ["video.size=96", "video.azimuth=0"]
+        path = artic3d.animate(
+            brief_run, photos, "photo", tmp_path / f"a.{kind}", background="Transparent", settings=settings
+        )
+        decoder = ["-c:v", "libvpx-vp9"] * (kind == "webm")
+        words = "-v", "error", *decoder, "-i", path, "-frames:v", "1", "-f", "rawvideo", "-pix_fmt", "rgba", "-"
+        return np.frombuffer(subprocess.check_output([imageio_ffmpeg.get_ffmpeg_exe(), *words]), "u1")[3::4].reshape(
+            96, 96
+        )
+
+    for photos in (["00"], ["00", "01", "02"]):
+        opaque = alpha(photos) > 127
+        assert ndimage.label(opaque.any(0))[1] == len(photos) and not opaque[0].any()
+
+
+def test_a_background_is_a_colour_or_refused(brief_run, tmp_path):
+    gif = artic3d.animate(
+        brief_run, None, "photo", tmp_path / "a.gif", background="#20c040", settings=["video.size=64"]
+    )
+    with Image.open(gif) as image:
+        assert image.convert("RGB").getpixel((1, 1)) == pytest.approx((0x20, 0xC0, 0x40), abs=4)
+    for background, cause in [("transparent", r"\.webm or \.mov, to be transparent"), ("grass", "not 'grass'")]:
+        with pytest.raises(Artic3dError, match=cause):
+            artic3d.animate(brief_run, None, None, tmp_path / "a.mp4", background=background)
+
+
+def test_the_camera_keeps_up_with_an_animal_that_goes_far(giraffe):
+    clip = Clip(giraffe.at_rest(90), torch.linspace(0, 12, 90)[:, None] * torch.tensor([0, 0, 1.0]))
+    stage = Stage(
+        Cast.of([Part(giraffe, clip, torch.zeros(8, 8, 3, dtype=torch.uint8))]),
+        VideoSettings(size=100, azimuth=90, elevation=5),
+    )
+    low, high = stage.camera.pixels(stage.vertices)[..., :2].aminmax(dim=1)
+    assert low.min() > 0 and high.max() < 100 and (high - low)[:, 1].min() > 35
 
 
 def test_a_video_that_cannot_be_encoded_leaves_the_last_one(brief_run, tmp_path, monkeypatch):

@@ -1,19 +1,23 @@
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 import trimesh
-from conftest import ODD_NAME, judge
+from conftest import ODD_NAME, judge, table
 from glb_reader import Glb, photo_pose_error, through
 from PIL import Image
 from scipy.spatial import KDTree
 
 import artic3d
 from artic3d import Artic3dError
+from artic3d.exporting.armature import Armature
+from artic3d.model.rig import Rig
+from artic3d.model.skeleton import Skeleton
 from artic3d.render.raster import Raster
 
 VALIDATOR = Path(__file__).parents[1] / "validator"
@@ -36,7 +40,7 @@ def test_a_glb_skinned_by_other_code_is_the_fitted_mesh(run, tmp_path):
         glb = Glb(run.folder / "glb" / f"{animal.id}.glb")
         assert photo_pose_error(glb, np.load(path)) < 1e-3
         assert np.allclose(glb.skinned(), glb.attribute("POSITION"), atol=1e-5)
-        assert [glb.skinned(clip, 1)[:, 1].min() for clip in (None, "photo", "walk")] == pytest.approx(
+        assert [glb.skinned(clip, 1)[:, 1].min() for clip in (None, "photo", "walk-loop")] == pytest.approx(
             [0] * 3, abs=2e-3
         )
     assert {"root", "head", "front_leg_1.L", "front_leg_1.R"} <= {node["name"] for node in glb.tree["nodes"]}
@@ -76,6 +80,68 @@ def test_a_triangle_budget_keeps_the_shape_and_the_coat(run, light):
     assert (
         KDTree(Glb(run.folder / "glb" / "00.glb").skinned("photo")).query(Glb(light[0]).skinned("photo"))[0].max()
         < 0.05
+    )
+
+
+def test_the_fewest_triangles_keep_every_limb(run, tmp_path):
+    glb = Glb(artic3d.export(run, tmp_path, triangles=600, photos=["00"])[0])
+    full, mesh = Glb(run.folder / "glb" / "00.glb"), trimesh.Trimesh(glb.attribute("POSITION"), glb.faces)
+    assert 590 <= len(glb.faces) <= 600 and mesh.is_volume
+    assert trimesh.proximity.closest_point_naive(mesh, full.attribute("POSITION")[::20])[1].max() < 0.025
+    assert {0, *glb.attribute("JOINTS_0").ravel()} == {0, *full.attribute("JOINTS_0").ravel()}
+
+
+def test_a_height_gives_every_format_real_units(brief_run, tmp_path):
+    animal = brief_run.animals[1]
+    factor = 3.2 / float(np.ptp(animal.rig.vertices[:, 1].numpy()))
+    (path, species), (obj,), (npz,), _ = (
+        artic3d.export(brief_run, tmp_path, format, photos=["01"], height=3.2)
+        for format in ("glb", "obj", "npz", "csv")
+    )
+    assert [Glb(file).skinned()[:, 1].max() for file in (path, species)] == pytest.approx([3.2] * 2)
+    arrays, size = np.load(npz), factor * np.ptp(animal.posed().numpy(), axis=0)
+    assert np.allclose(arrays["vertices"], animal.in_photo(), atol=0.01) and photo_pose_error(Glb(path), arrays) < 1e-3
+    assert np.allclose([np.ptp(arrays["metres"], axis=0), trimesh.load_mesh(obj).extents], size, rtol=1e-4)
+    assert float(table(tmp_path / "joints.csv")[0]["z"]) == pytest.approx(
+        factor * float(animal.joints()[0, 2]), abs=1e-3
+    )
+    for wrong in (0, -1, float("nan")):
+        with pytest.raises(Artic3dError, match="--height is in metres"):
+            artic3d.export(brief_run, tmp_path, height=wrong)
+
+
+def test_a_glb_carries_its_loops_and_the_motions_asked_for(brief_run, tmp_path):
+    (keys := tmp_path / "walk.yaml").write_text("keys: [{time: 0}, {time: 1, bones: {head: [30, 0, 0]}}, {time: 2}]")
+    motions = [keys, Path(__file__).parents[1] / "runs" / "sequence-5", "Run"]
+    for path in artic3d.export(brief_run, tmp_path, photos=["01"], motions=motions):
+        glb = Glb(path)
+        names = [animation["name"] for animation in glb.tree["animations"]]
+        assert {f"{name}-loop" for name in ("idle", "walk", "trot", "run", "graze", "walk_2")} < {*names}
+        assert names[-1] == artic3d.open_run(motions[1]).title and len({*names}) == len(names)
+        for name in (name for name in names if name.endswith("-loop")):
+            assert np.allclose(glb.skinned(name, 0), glb.skinned(name, -1), atol=1e-5)
+    with pytest.raises(Artic3dError, match=r"fly is no motion that this animal can make; its motions are walk, .*trot"):
+        artic3d.export(brief_run, tmp_path / "none", motions="fly")
+    with pytest.raises(Artic3dError, match="only a GLB holds motions"):
+        artic3d.export(brief_run, tmp_path / "none", "obj", motions="walk")
+    assert not (tmp_path / "none").exists()
+
+
+def test_short_necks_and_tails_get_the_joints_of_their_plan(giraffe):
+    def armature(*without):
+        bones, kept = [], [n for n, bone in enumerate(giraffe.skeleton.bones) if bone.name not in without]
+        for n in kept:
+            above = [m for m in kept if m != n and giraffe.skeleton.lineage[n, m]]
+            bones.append(
+                replace(giraffe.skeleton.bones[n], parent=giraffe.skeleton.bones[above[-1]].name if above else None)
+            )
+        return Armature.of(
+            Rig(Skeleton(tuple(bones)), None, giraffe.vertices, giraffe.starts[kept], giraffe.ends[kept])
+        )
+
+    whole, short = armature(), armature("neck_2", "neck_3", "tail_2", "tail_3", "tail_4")
+    assert (whole.names, whole.parents) == (short.names, short.parents) and short.bones.count(-1) > whole.bones.count(
+        -1
     )
 
 

@@ -150,7 +150,7 @@ def test_a_phone_gets_a_large_viewer_and_reduced_motion_is_heeded(driver):
     driver.execute_script("location.hash = 'clip=walk'")
     driver.refresh()
     choose(driver, "03")
-    assert driver.execute_script("return viewer.animationName === 'walk' && viewer.paused")
+    assert driver.execute_script("return viewer.animationName === 'walk-loop' && viewer.paused")
     assert min(driver.find_element("tag name", "model-viewer").size.values()) > 0.9 * PHONE["width"]
     assert driver.execute_script("return document.documentElement.scrollWidth") <= PHONE["width"]
     assert driver.switch_to.active_element.get_attribute("id") == "shown"

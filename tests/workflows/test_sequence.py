@@ -14,8 +14,9 @@ from pygltflib import GLTF2
 
 import artic3d
 from artic3d import Artic3dError
+from artic3d.animation import gaits
 from artic3d.animation.filmed import filmed
-from artic3d.animation.motions import Performer
+from artic3d.animation.performer import Performer
 from artic3d.fitting.tracking import cheapest_path
 from artic3d.geometry.camera import Camera
 from artic3d.inputs import footage
@@ -65,7 +66,7 @@ def test_the_cheapest_path_passes_over_one_frames_liking():
 
 def test_a_filmed_walk_covers_the_ground_that_its_feet_do(giraffe):
     rest, camera = giraffe.at_rest()[0], Camera.framing(giraffe.vertices, math.pi / 2, 0, (99, 99))
-    walk = Performer(giraffe, rest, rest[None]).walk
+    walk = gaits.walk(Performer(giraffe, rest, rest[None]))
     frames = [Animal("", giraffe, pose, camera, None, 1) for pose in walk.rotations]
     clip = filmed(frames, walk.times.tolist(), [0] * len(frames), giraffe)
     assert float(clip.shifts[-1, 2]) == pytest.approx(walk.speed * float(walk.times[-1]), rel=0.15)
@@ -89,7 +90,8 @@ def test_frames_give_one_animal_in_motion(ensemble, brief_run, tmp_path, monkeyp
 
     model, _ = artic3d.export(run, tmp_path / "out")
     tree = GLTF2.load(model)
-    (motion,) = tree.animations
+    motion, walk, *_ = tree.animations
+    assert walk.name == "walk-loop"
     assert tree.accessors[motion.samplers[0].input].max == pytest.approx([0.7]) and motion.name == "motion"
     assert imageio_ffmpeg.count_frames_and_secs(tmp_path / "out" / "frames-fit.mp4")[0] == 22
     assert [row["time"] for row in table(artic3d.export(run, tmp_path / "out", "csv")[0])][-2:] == ["0.6", "0.7"]
@@ -107,4 +109,4 @@ def test_a_stored_sequence_opens_whole(tmp_path):
     run = artic3d.open_run(STORED)
     assert np.allclose(run.animals[-1].in_photo(), np.load(STORED / "expected.npz")["vertices"], atol=0.01)
     assert len(artic3d.export(run, tmp_path, "obj")) == len(run.times) == len(run.masks) == 4
-    assert len(GLTF2.load(artic3d.export(run, tmp_path)[0]).animations) == 1
+    assert GLTF2.load(artic3d.export(run, tmp_path)[0]).animations[0].name == "motion"

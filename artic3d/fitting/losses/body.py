@@ -11,23 +11,10 @@ from artic3d.model.skeleton import Skeleton
 from artic3d.model.skinning import carried
 from artic3d.runtime.devices import constant, indices
 
-# The way in which a knee and a hock, or an elbow and a wrist, fold about the left axis.
-FOLDS = {"hind_leg": (1, -1), "front_leg": (-1, 1)}
 STRAIGHTEST, MOST_FOLDED = -0.4, 2.9  # radians
 REACH = {"body": 3.5, "neck": 2.5, "head": 3, "ear": 2.5, "horn": 2}  # in a joint's usual swings
 USUAL_REACH = 4.5  # for the other roles
 HINGE_COST = 4  # of a radian past a hinge's range, against a swing past a joint's reach
-
-
-@cache
-def _hinges(skeleton: Skeleton) -> list[tuple[int, int]]:
-    """Each bone that hangs on a hinge, and the way that it folds. An insect's legs, and a lizard's, have none."""
-    hinges: list[tuple[int, int]] = []
-    for leg in skeleton.legs:
-        stretch, thigh = skeleton.stretches[leg[0]], skeleton.bones[leg[0]]
-        if stretch and len(leg) == 4 and abs(thigh.end[0] - thigh.start[0]) < thigh.length / 2:
-            hinges += zip(leg[1:], FOLDS.get(stretch.limb, ()))
-    return hinges
 
 
 @loss("limits", "joints", ranks_views=True)
@@ -35,8 +22,8 @@ def limits_loss(state: State) -> Tensor:
     skeleton, joints = state.model.skeleton, state.poses.joints
     reach = constant([REACH.get(bone.role, USUAL_REACH) for bone in skeleton.bones], joints)
     total = (joints.abs() - reach[:, None]).relu().square().sum((1, 2))
-    if hinges := _hinges(skeleton):
-        bones, ways = zip(*hinges)
+    if skeleton.hinges:
+        bones, ways = zip(*skeleton.hinges.items())
         rows, above = indices(bones, joints), indices([skeleton.parents[bone] for bone in bones], joints)
         vectors = state.rest.ends - state.rest.starts
         pitches = torch.atan2(-vectors[..., 2], -vectors[..., 1])
