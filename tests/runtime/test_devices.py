@@ -14,16 +14,19 @@ from artic3d.discovery.choose import DiscoverySettings, SkeletonHints, choose_sk
 from artic3d.fitting import bake, stages
 from artic3d.fitting.loop import optimise
 from artic3d.fitting.losses import shape
+from artic3d.fitting.losses.time import Timeline
 from artic3d.fitting.newcomers import joined, newcomers_round, place_newcomers, starting_from
 from artic3d.fitting.objective import Objective
 from artic3d.fitting.pins import JointPins
 from artic3d.fitting.review import reviewed
 from artic3d.fitting.search import SearchSettings
 from artic3d.fitting.targets import Evidence, Targets
+from artic3d.fitting.tracking import TrackSettings, blended, first_poses, markers, smoothed
 from artic3d.guidance import views
 from artic3d.guidance.refine import refine_animal
 from artic3d.guidance.tdass import fine_tune
 from artic3d.perception.crf import torch_crf
+from artic3d.perception.following import flows_of
 from artic3d.quality.assess import assessed
 from artic3d.quality.signs import signs_of
 from artic3d.render.raster import Raster
@@ -78,6 +81,22 @@ def test_every_stage_of_the_fit_runs_on_another_device(brief_run, device):
     added, _ = optimise(newcomers_round(placed, new.targets, search, phases.newcomer), new.targets, phases.own)
     assert signs_of(added, new, phases.trial)["strain"].is_cpu
     assert len(joined(learned, added.of_photos([0])).poses) == 5
+
+
+def test_a_sequence_is_tracked_on_another_device(brief_run, device):
+    small = [
+        f"fit.schedule.{phase}.{change}"
+        for phase in ("glance", "search", "trial", "track")
+        for change in ("steps=1", "size=24")
+    ]
+    options = TrackSettings.of(load_settings(overrides=[*BRIEF, *small, "fit.azimuths=2", "sequence.rounds=1"]))
+    seen, learned = brief_run.observations, brief_run.fit()
+    fit, targets = starting_from(learned, 4, own_shapes=False).to(DEVICE), Targets.of(seen, DEVICE)
+    timeline = Timeline.of([0, 0.04, 0.08, 0.12], [0] * 4, seen.crops, flows_of(seen), markers(fit))
+    held = fit.poses[:2]
+    fit = smoothed(first_poses(fit, targets, timeline, options, held), targets, timeline, options.phase)
+    poses = blended(held, fit.poses)
+    assert poses.joints.device == DEVICE and torch.allclose(poses.joints[0].cpu(), held.joints[0].cpu(), atol=1e-5)
 
 
 @pytest.mark.parametrize("method", ["dass", "sds"])

@@ -1,7 +1,9 @@
 import math
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import imageio_ffmpeg
 import numpy as np
@@ -17,11 +19,13 @@ from artic3d import Artic3dError
 from artic3d.animation import gaits
 from artic3d.animation.filmed import filmed
 from artic3d.animation.performer import Performer
+from artic3d.config import load_settings
 from artic3d.fitting.tracking import cheapest_path
 from artic3d.geometry.camera import Camera
 from artic3d.inputs import footage
 from artic3d.inputs.folders import find_photos
 from artic3d.model.rig import Animal
+from artic3d.perception import following
 from artic3d.perception.following import find_cuts
 from artic3d.workflows import sequence
 
@@ -57,6 +61,27 @@ def test_a_pan_is_no_cut(ensemble, tmp_path):
         image = Image.open(ensemble / "photos" / "00.jpg").crop((4 * n, 0, 4 * n + 500, 500))
         (image if n < 7 else image.rotate(180)).save(tmp_path / f"{n:02d}.jpg")
     assert find_cuts(find_photos(tmp_path)) == [7]
+
+
+def test_a_box_on_any_frame_picks_the_animal_from_there_on(tmp_path, monkeypatch):
+    logits, saliency = torch.full((4, 12), -5.0), torch.zeros(4, 12)
+    logits[1:3, 1:3] = logits[1:3, 9:11] = saliency[1, 1] = 5
+    monkeypatch.setattr(following, "Dino", lambda *_: None)
+    monkeypatch.setattr(following, "embed_whole", lambda *_, size: SimpleNamespace(saliency=saliency))
+    monkeypatch.setattr(following, "patch_logits", lambda *_: logits)
+    for n in range(9):
+        Image.new("RGB", (120, 40)).save(tmp_path / f"{n}.png")
+    frames = find_photos(tmp_path)
+    frames[4] = replace(frames[4], box=(80, 0, 120, 40))
+    frames = following.follow(frames, [n / 60 for n in range(9)], [], load_settings().perception, coarse=object())
+    assert [frame.tracked[0] > 60 for frame in frames] == [False] * 4 + [True] * 5
+
+
+def test_no_frame_is_taken_for_another_species(brief_run):
+    seen = replace(brief_run.observations, strange=torch.ones(4, dtype=torch.bool))
+    keys, frames = SimpleNamespace(observations=seen, ids=seen.ids), [SimpleNamespace(id=id) for id in seen.ids]
+    ((stretch, _),) = sequence._stretches(keys, frames, None, {})
+    assert stretch.ids == seen.ids and not stretch.strange.any()
 
 
 def test_the_cheapest_path_passes_over_one_frames_liking():
