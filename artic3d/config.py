@@ -16,6 +16,8 @@ from artic3d.runtime.yaml_files import lowered, read_yaml
 
 PARAMETERS = ("camera", "joints", "proportions", "bones", "parts", "skin", "space", "detail", "warp")
 OWN_SHAPE, SHARED_SHAPE = ("proportions", "space", "detail", "warp"), ("bones", "parts", "skin")
+# What is left of these weights for one individual, all of whose photos speak of the same bones and bumps.
+INDIVIDUAL_PRIORS = {"bones": 0.25, "fairness": 0.35}
 FEWEST_TRIANGLES = 3000  # with which parts can be fused
 
 
@@ -217,6 +219,8 @@ class Settings:
         if not self.individual:
             return phases
         phases.own.free = [*phases.own.free, "bones", *["skin"] * self.surface.fuse]
+        for phase in vars(phases).values():
+            phase.weights |= {name: share * phase.weights[name] for name, share in INDIVIDUAL_PRIORS.items()}
         return Schedule(**{name: phase.without(OWN_SHAPE) for name, phase in vars(phases).items()})
 
     @property

@@ -53,7 +53,8 @@ def _in_the_air(actor: Performer, seconds: float) -> Turns:
         turns.bend(leg.bones[:1], PITCH, (TUCK - level).clamp_min(0) / 2)
         turns.bend(leg.bones[1:], PITCH, TUCK)
     for wing in wings_of(rig):
-        turns.bend(wing[:1], PITCH, -level)
+        way, side = rig.ends[wing[-1]] - rig.starts[wing[0]], rig.skeleton.bones[wing[0]].side
+        turns.bend(wing[:1], turn_between(way, side * PITCH) - level * PITCH, 1)  # out to the side
     return turns
 
 

@@ -13,6 +13,7 @@ from artic3d.model.skinning import carried
 
 CROUCHED, UNFOLDED = 0.55, 0.88  # of its reach: the least that a leg is stretched; and where the back slopes down to it
 HIP_SHARE, LONGEST_STEP = 0.69, 1.6  # of the back's height, at which a hip is taken to lie; and of the shortest leg
+OVER_THE_BELLY = 2.5  # the most of a biped's leg that steps, in its belly's height
 SPRAWLING_SHARE = 0.62  # of the shortest leg
 
 
@@ -62,10 +63,11 @@ class Performer:
         return rest.maximum(lowest).maximum(level.clamp_max(rest.max()))
 
     @cached_property
-    def back(self) -> float:
-        """Its height at rest."""
-        spine, rig = self.rig.skeleton.spine or [0], self.rig
-        return float(rig.vertices[torch.isin(rig.surface.part, torch.tensor(spine)), 1].max()) - rig.floor
+    def trunk(self) -> tuple[float, float]:
+        """The heights of its belly and of its back, at rest."""
+        spine, rig = torch.tensor(self.rig.skeleton.spine or [0]), self.rig
+        heights = rig.vertices[rig.surface.weight_table[spine].sum(0) > 0.5, 1] - rig.floor
+        return (float(heights.min()), float(heights.max())) if len(heights) else (0, 0)
 
     @cached_property
     def leg_length(self) -> float:
@@ -73,9 +75,10 @@ class Performer:
         shortest = min(self.rig.length(leg.bones) for leg in self.legs)
         if self.pace or self.sprawls:
             return self.pace or SPRAWLING_SHARE * shortest
-        if len(self.legs) < 4:
-            return shortest
-        return min(max(float(self.heights.min()) - self.rig.floor, HIP_SHARE * self.back), LONGEST_STEP * shortest)
+        belly, back = self.trunk
+        if len(self.legs) < 4:  # a penguin's legs are mostly inside it
+            return min(max(OVER_THE_BELLY * belly, shortest / 2), shortest)
+        return min(max(float(self.heights.min()) - self.rig.floor, HIP_SHARE * back), LONGEST_STEP * shortest)
 
     @cached_property
     def bends(self) -> Tensor:
