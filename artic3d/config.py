@@ -1,5 +1,6 @@
 """Typed settings. Their values and meanings are in configs/default.yaml; other presets change some of them."""
 
+import copy
 import math
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
@@ -271,6 +272,15 @@ def as_stored(settings: Settings) -> dict[str, Any]:
 
 def merge_settings(*layers: dict[Any, Any]) -> Settings:
     """The first layer is the defaults."""
+    if (key := repr(layers)) not in _MERGED:
+        _MERGED[key] = _merged(layers)
+    return copy.deepcopy(_MERGED[key])
+
+
+_MERGED: dict[str, Settings] = {}  # OmegaConf takes a tenth of a second, and a verb asks several times
+
+
+def _merged(layers: tuple[dict[Any, Any], ...]) -> Settings:
     try:
         settings = cast(Settings, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Settings), *layers)))
     except (ConfigKeyError, ConfigAttributeError) as error:

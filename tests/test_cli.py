@@ -77,7 +77,7 @@ def test_exports_and_videos(refused, run):
     assert "cannot be read" in refused("animate", run.folder, "--photo", "broken", "--out", "x.mp4")
     assert "turntable" in refused("animate", run.folder, "--motion", "fly", "--out", "x.mp4")
     assert "texture settings cannot" in refused("add", run.folder, "new.jpg", "Texture.size=256")
-    assert ".mp4 or .gif" in refused("animate", run.folder, "--out", "x.avi")
+    assert ".mp4, .gif, .webm or .mov" in refused("animate", run.folder, "--out", "x.avi")
 
 
 def test_unreadable_photos_get_a_line_each_and_no_traceback(photos, tmp_path):

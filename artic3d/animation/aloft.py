@@ -54,7 +54,7 @@ def _in_the_air(actor: Performer, seconds: float) -> Turns:
         turns.bend(leg.bones[1:], PITCH, TUCK)
     for wing in wings_of(rig):
         way, side = rig.ends[wing[-1]] - rig.starts[wing[0]], rig.skeleton.bones[wing[0]].side
-        turns.bend(wing[:1], turn_between(way, side * PITCH) - level * PITCH, 1)  # out to the side
+        turns.bend(wing[:1], turn_between(way, side * PITCH), 1)  # out to the side
     return turns
 
 

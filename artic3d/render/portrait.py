@@ -44,11 +44,11 @@ def _lay_over(
                 a, b, c = np.uint32(faces[f, 0]), np.uint32(faces[f, 1]), np.uint32(faces[f, 2])
                 wa, wb, wc = corner_weights(pixels, a, b, c, px, py)
                 gain = wa * gains[a] + wb * gains[b] + wc * gains[c]
-                left, u = _texel(wa * uvs[f, 0, 0] + wb * uvs[f, 1, 0] + wc * uvs[f, 2, 0], size)
-                top, v = _texel(wa * uvs[f, 0, 1] + wb * uvs[f, 1, 1] + wc * uvs[f, 2, 1], size)
-                red += min(gain * _between(texture, top, left, 0, u, v), f32(1))
-                green += min(gain * _between(texture, top, left, 1, u, v), f32(1))
-                blue += min(gain * _between(texture, top, left, 2, u, v), f32(1))
+                left, u = texel_before(wa * uvs[f, 0, 0] + wb * uvs[f, 1, 0] + wc * uvs[f, 2, 0], size)
+                top, v = texel_before(wa * uvs[f, 0, 1] + wb * uvs[f, 1, 1] + wc * uvs[f, 2, 1], size)
+                red += min(gain * between_texels(texture, top, left, 0, u, v), f32(1))
+                green += min(gain * between_texels(texture, top, left, 1, u, v), f32(1))
+                blue += min(gain * between_texels(texture, top, left, 2, u, v), f32(1))
                 covered += f32(1)
             if covered:
                 totals = red, green, blue, covered
@@ -57,7 +57,7 @@ def _lay_over(
 
 
 @inlined
-def _between(texture: ndarray, top: int, left: int, k: int, u: f32, v: f32) -> f32:
+def between_texels(texture: ndarray, top: int, left: int, k: int, u: f32, v: f32) -> f32:
     bottom, right = np.uint32(top + 1), np.uint32(left + 1)
     a, b, c, d = texture[top, left, k], texture[top, right, k], texture[bottom, left, k], texture[bottom, right, k]
     upper, lower = f32(a) + u * (f32(b) - f32(a)), f32(c) + u * (f32(d) - f32(c))
@@ -65,7 +65,7 @@ def _between(texture: ndarray, top: int, left: int, k: int, u: f32, v: f32) -> f
 
 
 @inlined
-def _texel(coordinate: f32, size: int) -> tuple[np.uint32, f32]:
+def texel_before(coordinate: f32, size: int) -> tuple[np.uint32, f32]:
     """The texel before a coordinate, and the share of the one after."""
     place = coordinate * f32(size) - f32(0.5)
     place = min(place, f32(size - 1)) if place > 0 else f32(0)

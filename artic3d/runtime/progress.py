@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from contextvars import ContextVar
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 log = logging.getLogger("artic3d")
 console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
@@ -32,7 +32,7 @@ def listed(names: Sequence[str], most: int = 20) -> str:
 
 def track[T](items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Iterate under a progress bar. It shows on a terminal when the `artic3d` logger is at INFO or below."""
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     hidden = not (console.is_terminal and log.isEnabledFor(logging.INFO))
     with Progress(*columns, console=console, transient=True, disable=hidden) as progress:
         total = len(items) if isinstance(items, Sized) else total

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from artic3d.animation.clip import on_the_ground
 from artic3d.animation.floor import flattened, floor_points, shadow
 from artic3d.animation.gaits import WALK, moving
 from artic3d.animation.performer import Performer
@@ -28,7 +29,7 @@ class Shot:
     texture: Tensor  # (S, S, 3)
 
 
-STROLL, MOMENTS = replace(WALK, froude=0.016, duty=0.68, nod=0.03), 36  # the second in its cycle
+STROLL, MOMENTS = replace(WALK, froude=0.016, duty=0.68), 36  # the second in its cycle
 TURN_SPREADS = {("neck", "head"): (0.09, 0.1, 0.03), ("tail",): (0.15, 0, 0.15)}  # radians a bone, about x, y and z
 
 
@@ -40,8 +41,9 @@ def random_pose(rig: Rig, random: np.random.Generator) -> tuple[Tensor, Tensor]:
         turns[bones] = torch.tensor(random.normal(0, spread) + random.normal(0, spread, (len(bones), 3)) / 2).float()
     clip = moving(Performer(rig, rig.at_rest()[0], rig.at_rest()), STROLL)
     frame = random.integers(MOMENTS) * (len(clip.shifts) - 1) // MOMENTS
-    rotations = clip.rotations[frame] @ from_vectors(turns)
-    return rotations, rig.posed(rotations[None])[0] + clip.shifts[frame]
+    rotations, legs = from_vectors(turns), [bone for leg in rig.skeleton.legs for bone in leg]
+    rotations[legs] = clip.rotations[frame, legs]
+    return rotations, on_the_ground(rig, rotations[None]).vertices(rig)[0]
 
 
 ELEVATIONS, FILLS = (0.0, 0.11), (0.74, 0.88)  # the ranges of the camera: in radians, and of the picture's side

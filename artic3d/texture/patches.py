@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy import ndarray
 from scipy.spatial import KDTree
 from torch import Tensor
 
@@ -12,8 +13,10 @@ from artic3d.geometry.mesh import vertex_normals
 from artic3d.geometry.sampling import farthest_first
 from artic3d.model.rig import Animal, Rig
 from artic3d.model.skeleton import ROLES
+from artic3d.render.portrait import between_texels, texel_before
 from artic3d.render.raster import Raster
 from artic3d.render.shading import resized, sample
+from artic3d.runtime.compiled import arrays, serial
 from artic3d.texture.atlas import Atlas
 from artic3d.texture.views import GRAIN_SIZE, View, grain_of, on_face
 
@@ -79,20 +82,16 @@ class Patchwork:
         result[seam] = torch.lerp(result[seam], detail(wanted[seam], 1), share) / (1 - share * (1 - share)).sqrt()
         return result
 
-    def _choose(self, sources: Sources, values: np.ndarray, known: np.ndarray, wanted: Tensor) -> Tensor:
+    def _choose(self, sources: Sources, values: ndarray, known: ndarray, wanted: Tensor) -> Tensor:
         """From the edge of what is painted inwards, each patch takes the source that best carries that on."""
         grey = resized(sources.detail.mean(2, keepdim=True), len(sources.usable)) / sources.contrast
-        maps, costs, values = (
-            torch.cat([grey, sources.usable], 2),
-            sources.costs.numpy().copy(),
-            values / sources.contrast,
-        )
+        layout = arrays(torch.cat([grey, sources.usable], 2), sources.places, sources.frames)
+        costs, values, spans = sources.costs.numpy().copy(), values / sources.contrast, self.spans.numpy()
         waiting, chosen = self.patches[wanted].unique().tolist(), torch.zeros(PATCHES, dtype=torch.long)
         while waiting:
             patch = waiting.pop(int(known[self.members[waiting]].sum(1).argmax()))
-            rivals, rows = np.argsort(costs[patch], kind="stable")[:RIVALS], self.members[patch]
-            places = sources.places[rivals, None] + self.spans[patch] @ sources.frames[rivals]
-            theirs, usable = sample(maps, places.flatten(0, 1)).T.unflatten(1, (len(rivals), -1)).numpy()
+            rivals, rows = np.argpartition(costs[patch], min(RIVALS, costs.shape[1]) - 1)[:RIVALS], self.members[patch]
+            theirs, usable = _samples(*layout, rivals, spans[patch])
             power = (theirs**2).mean(1) + 1e-2
             overlap = theirs @ values[rows].clip(-CLEAREST, CLEAREST) / (known[rows].sum() + 1) / np.sqrt(power)
             errors = ODD_COST * np.log(power) ** 2 + UNUSABLE_COST * (1 - usable.mean(1)) - 2 * overlap
@@ -101,6 +100,20 @@ class Patchwork:
             known[rows], chosen[patch] = 1, int(rivals[best])
             costs[:, rivals[best]] += REPEAT_COST
         return chosen
+
+
+@serial
+def _samples(maps: ndarray, places: ndarray, frames: ndarray, sources: ndarray, span: ndarray) -> ndarray:
+    """(C, sources, P) of (S, S, C) maps, at a patch's (P, 2) points as each of these sources would lay them."""
+    result = np.empty((maps.shape[2], len(sources), len(span)), np.float32)
+    for n, s in enumerate(sources):
+        for p in range(len(span)):
+            a, b = span[p, 0], span[p, 1]
+            left, u = texel_before(places[s, 0] + a * frames[s, 0, 0] + b * frames[s, 1, 0], len(maps))
+            top, v = texel_before(places[s, 1] + a * frames[s, 0, 1] + b * frames[s, 1, 1], len(maps))
+            for k in range(len(result)):
+                result[k, n, p] = between_texels(maps, top, left, k, u, v)
+    return result
 
 
 SQUARELY, GOOD_SOURCE = (0.5, 0.8), 0.7  # the cosines of `View.trust` for a patch's middle, and the trust that it needs
