@@ -17,8 +17,8 @@ from artic3d.runtime.yaml_files import lowered, read_yaml
 
 PARAMETERS = ("camera", "joints", "proportions", "bones", "parts", "skin", "space", "detail", "warp")
 OWN_SHAPE, SHARED_SHAPE = ("proportions", "space", "detail", "warp"), ("bones", "parts", "skin")
-# What is left of these weights for one individual, all of whose photos speak of the same bones and bumps.
-INDIVIDUAL_PRIORS = {"bones": 0.25, "fairness": 0.35}
+# What is left of these weights where so many photos show one animal, and all speak of the same bones and bumps.
+WELL_SEEN_PRIORS, WELL_SEEN = {"bones": 0.25, "fairness": 0.35}, 30
 FEWEST_TRIANGLES = 3000  # with which parts can be fused
 
 
@@ -220,9 +220,13 @@ class Settings:
         if not self.individual:
             return phases
         phases.own.free = [*phases.own.free, "bones", *["skin"] * self.surface.fuse]
-        for phase in vars(phases).values():
-            phase.weights |= {name: share * phase.weights[name] for name, share in INDIVIDUAL_PRIORS.items()}
         return Schedule(**{name: phase.without(OWN_SHAPE) for name, phase in vars(phases).items()})
+
+    def seen_in(self, photos: int) -> Settings:
+        """For one individual, whose shape needs its priors the less, the more photos show it."""
+        power, weights = min(photos / WELL_SEEN, 1), self.fit.weights
+        eased = {name: weights[name] * share**power for name, share in WELL_SEEN_PRIORS.items()}
+        return replace(self, fit=replace(self.fit, weights=weights | eased))
 
     @property
     def first_skin(self) -> SurfaceSettings:

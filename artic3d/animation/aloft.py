@@ -95,7 +95,7 @@ def glide(actor: Performer) -> Clip:
     return _hovering(rig, turns, shifts, AIR_STRIDE * span * GLIDE_SECONDS / seconds)
 
 
-# The midline swings by a share of the length that is a parabola from nose to tail, as in most fishes (Videler, 1993).
+# The midline swings by a share of the length that is a parabola from nose to tail, as in most fishes.
 ENVELOPE, WAVELENGTH, WATER_STRIDE = (0.02, -0.08, 0.16), 1.05, 0.65  # the last two in body lengths
 TAIL_BEAT, PADDLE = 2.8, 0.12  # as BEAT, for the body's length; and radians of a fin
 

@@ -1,4 +1,4 @@
-"""Gaits, on the spot. Animals of any size move alike at one Froude number (Alexander and Jayes, 1983)."""
+"""Gaits, on the spot. Animals of any size move alike at one Froude number."""
 
 from dataclasses import dataclass, replace
 
@@ -37,14 +37,14 @@ class Gait:
         return 2 if self.side_lag == 0.5 else 1
 
 
-# A walk's footfalls are a lateral sequence, a trot's diagonal, and a gallop's transverse (Hildebrand, 1977).
+# A walk's footfalls are a lateral sequence, a trot's diagonal, and a gallop's transverse.
 WALK = Gait(0.07, 0.64, 0.25, 0.5, clearance=0.1, bob=0.014, nod=0.06, swing=0.35, bounce=0.1)
 TROT = Gait(0.42, 0.38, 0.5, 0.5, clearance=0.17, bob=-0.025, nod=0.04, swing=0.2, bounce=0.25, stretch=0.3)
 GALLOP = Gait(2.5, 0.26, 0.33, 0.12, clearance=0.24, bob=-0.06, nod=0.13, swing=0.1, bounce=0.5, flex=0.3, stretch=0.7)
 BOUND = replace(GALLOP, pair_lag=0.5, side_lag=0.03, duty=0.28, bob=-0.09, flex=0.4)
 BIPED_WALK = replace(WALK, froude=0.09, duty=0.6, clearance=0.14, nod=0.04, swing=0.15)
 HOP = Gait(0.3, 0.42, 0, 0, clearance=0.3, bob=-0.16, nod=0.08, swing=0, bounce=0.3)
-TRIPOD = Gait(0.15, 0.56, 0.5, 0.5, clearance=0.22, bob=0.01, nod=0.03, swing=0.2, bounce=0.25)
+TRIPOD = Gait(0.15, 0.56, 0.5, 0.5, clearance=0.17, bob=0.01, nod=0.03, swing=0.2, bounce=0.25)
 CRAWL = replace(WALK, pair_lag=0.4, clearance=0.15)
 
 BOUNDING = 1.3  # hind legs that are so much longer than the front ones push off together

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from artic3d.animation.aloft import fly, wings_of
+from artic3d.animation.performer import Performer
 from artic3d.model.rig import Animal, Rig
 
 FIELD, ELEVATION, SPECIES_THETA = 30, 10, 55  # degrees
@@ -36,7 +38,12 @@ def whole_view(rig: Rig, posed: Tensor, theta: float = SPECIES_THETA) -> View:
     """One that holds the animal at rest and in this pose, however it turns on the spot."""
     rest, posed = rig.vertices - _lift(rig.vertices), posed - _lift(posed)
     middle = (posed.amin(0) + posed.amax(0)) / 2
-    radius = ROOM * float((torch.cat([rest, posed]) - middle).norm(dim=1).max())
+    points = torch.cat([rest, posed])
+    if wings_of(rig):  # in flight it rises, so that its wings clear the ground
+        flight = fly(Performer(rig, rig.at_rest()[0], rig.at_rest())).vertices(rig)
+        points = torch.cat([points, flight.flatten(0, 1) - _lift(rig.vertices)])
+        middle[1] = points[:, 1].max() / 2
+    radius = ROOM * float((points - middle).norm(dim=1).max())
     return View(middle.tolist(), (theta, 90 - ELEVATION, radius / math.sin(math.radians(FIELD / 2))), FIELD)
 
 

@@ -1,4 +1,4 @@
-"""Fewer triangles on one half of a mirror-symmetric surface, by quadric errors (Garland and Heckbert, 1997).
+"""Fewer triangles on one half of a mirror-symmetric surface, by quadric errors.
 
 As in `remesh`, a lid closes the half, and each round collapses many edges that lie apart.
 """

@@ -63,6 +63,8 @@ def fit_ensemble(
         raise Artic3dError(NO_PROBE)
     if settings.individual:  # guidance would give each photo a coat of its own
         settings = replace(settings, guidance=replace(settings.guidance, enhance="never", refine="never"))
+    if settings.individual and not (species or ensemble.times):  # a video's frames mostly show one side
+        settings = settings.seen_in(len(ensemble.photos))
     job = Job(ensemble, settings, species, losses)
     plan, paths = Plan.of(ensemble.name, settings), [photo.path for photo in ensemble.given]
     digests = dict(zip(paths, shared_map(file_digest, paths, "Checking"), strict=True))

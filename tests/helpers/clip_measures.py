@@ -25,7 +25,7 @@ def measured(rig, clip):
     mesh = trimesh.Trimesh(rest, faces, process=False)
     first, second = mesh.edges_unique.T
     folded, stretched = [], []
-    for vertices in frames[:: max(len(frames) // 16, 1)]:
+    for vertices in frames[:: 1 if len(frames) < 50 else 6]:
         corners = vertices[faces]
         normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
         folded.append((normals[mesh.face_adjacency].prod(1).sum(1) < 0).mean())
