@@ -87,6 +87,33 @@ class PhotoMesh:
         face, weights = self.raster.barycentric(torch.zeros_like(x), y, x)
         return Riders(self.raster.faces[face], weights)
 
+    def exactly_under(self, points: np.ndarray) -> Riders:
+        """As `under`, but on each point's own line of sight: at an edge, its pixel's centre may show another part."""
+        riders = self.under(points)
+        for n, point in enumerate(torch.tensor(points)):
+            if hit := self._first_hit(point):
+                riders.corners[n], riders.weights[n] = hit.corners[0], hit.weights[0]
+        return riders
+
+    def exactly_visible(self, points: Tensor) -> Tensor:
+        """As `visible`; and so is a point that nothing hides on its own line of sight, whatever its pixel shows."""
+        shown, inside = self.visible(points), ((points[:, :2] >= 0) & (points[:, :2] < torch.tensor(self.size))).all(1)
+        for n in (inside & ~shown).nonzero()[:, 0]:
+            hit = self._first_hit(points[n, :2])
+            shown[n] = not hit or hit.on(self.vertices)[0, 2] > points[n, 2] - TOLERANCE_PIXELS
+        return shown
+
+    def _first_hit(self, point: Tensor) -> Riders | None:
+        """Of the line of sight through a (2,) place in the photo."""
+        corners = self.vertices[self.faces].double()
+        a, b = (corners[..., :2].roll(steps, 1) - point for steps in (-1, 1))
+        areas = a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+        weights = areas / areas.sum(1, keepdim=True)
+        if not len(faces := (weights >= 0).all(1).nonzero()[:, 0]):
+            return None
+        face = faces[(weights[faces] * corners[faces, :, 2]).sum(1).argmin(0, keepdim=True)]
+        return Riders(self.faces[face], weights[face].float())
+
     def nearest_vertices(self, points: np.ndarray) -> Riders:
         """The papers' way: the nearest corner of any face that is seen."""
         seen = self.raster.faces[self.raster.fragments.face[0, self.mask].unique().long()].unique()

@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from artic3d.config import Settings
 from artic3d.data.corrections import Correction, as_written
 from artic3d.fitting.pins import legs_named, still_to_exchange
@@ -112,7 +114,10 @@ def _bring_about(draft: Draft, run: Run, id: str, wanted: Correction, settings: 
     options = NewcomerSettings.of(settings)
     with tempfile.TemporaryDirectory() as folder:
         photos = [replace(stand_in(Run(draft.snapshot()), id, Path(folder)), box=wanted.box)]
-        draft.remove(layout.own_files(id))
+        draft.remove(layout.own_files(id))  # any refinement goes with them
+        draft.manifest.photos = [
+            structs.replace(p, refinement=None) if p.id == id else p for p in draft.manifest.photos
+        ]
         if found_anew := id not in run.ids or wanted.box != before.box:
             check_box(photos[0])
             seen = observe(photos, settings.perception, run.observations.learned)[0]

@@ -175,6 +175,11 @@ def test_refine_keeps_the_unrefined_animal_and_the_report_shows_both(trained, br
     assert after.is_refined(0) and not after.is_refined(1) and "was rejected" in after.report.read_text()
     assert models(after)["01.glb"] == before["01.glb"]
 
+    refined = models(after)["00.glb"]
+    assert not artic3d.correct(copy, "00", joints={"muzzle": (120, 85)}).is_refined(0)
+    after = artic3d.correct(copy, "00", undo=True)
+    assert after.is_refined(0) and models(after)["00.glb"] == refined
+
 
 def test_animate_with_tdass(trained, brief_run, tmp_path):
     words = [*trained, "guidance.tdass.dass.steps=1", "video.size=64"]
