@@ -10,7 +10,6 @@ from artic3d.animation.clip import Clip, on_the_ground
 from artic3d.geometry.rotations import from_vectors
 from artic3d.model.rig import Animal, Rig
 from artic3d.model.skeleton import Skeleton
-from artic3d.model.skinning import skin
 from artic3d.runtime.errors import Artic3dError
 
 USUAL_SIZE = 1.7  # of an animal, in the units of the next three numbers
@@ -35,8 +34,8 @@ def _steps(rig: Rig, rotations: Tensor, seconds: Tensor) -> Tensor:
     """(K - 1, 3) by which the animal must move over the ground, for the feet that bear it to stay where they are."""
     if not rig.skeleton.legs:
         return torch.zeros(len(rotations) - 1, 3)
-    transforms, table = rig.transforms(rotations), rig.surface.weight_table
-    feet = [skin(rig.vertices[foot].T[None], table[:, foot], transforms) for foot in map(rig.foot, rig.skeleton.legs)]
+    transforms = rig.transforms(rotations)
+    feet = [rig.skinned(rig.foot(leg), transforms) for leg in rig.skeleton.legs]
     soles = torch.stack([(foot * (-foot[:, 1:2] / SOLE).softmax(2)).sum(2) for foot in feet], 1)
     moves = torch.stack(
         [(foot.diff(dim=0) * (-(foot[1:, 1:2] + foot[:-1, 1:2]) / 2 / SOLE).softmax(2)).sum(2) for foot in feet], 1

@@ -80,6 +80,6 @@ def planted(rig: Rig, rotations: Tensor, shifts: Tensor, steps: list[Footstep], 
         if not left or not due:
             break
         transforms = rig.transforms(rotations)
-        misses = {n: steps[n].misses(steps[n].leg.skinned(transforms) + shifts[..., None]) for n in due}
+        misses = {n: steps[n].misses(rig.skinned(steps[n].leg.vertices, transforms) + shifts[..., None]) for n in due}
         due = {n: due[n] + miss for n, miss in misses.items() if miss.abs().max() > CLOSE_ENOUGH * rig.size}
     return rotations

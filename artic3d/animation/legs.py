@@ -9,7 +9,7 @@ from torch import Tensor
 
 from artic3d.geometry.rotations import from_vectors, turn_between
 from artic3d.model.rig import Rig, pitched
-from artic3d.model.skinning import carried, skin
+from artic3d.model.skinning import carried
 
 DOWN, LEFT = torch.tensor([0, -1.0, 0]), torch.tensor([1.0, 0, 0])
 SPRAWL = 0.45  # how far to the side of its hip a foot stands, over the way between them, from which the leg sprawls
@@ -138,11 +138,6 @@ class Leg:
         """1 for a slender leg, and less for a pillar, whose skin would fold."""
         points = self.rig.vertices[self.vertices, 0]
         return min(SLENDER * self.rig.length(self.bones) / float(points.max() - points.min() + 1e-9), 1)
-
-    def skinned(self, transforms: Tensor) -> Tensor:
-        """(K, 3, V) of the foot."""
-        rig = self.rig
-        return skin(rig.vertices[self.vertices].T[None], rig.surface.weight_table[:, self.vertices], transforms)
 
 
 SLENDER = 0.16  # a foot's width over its leg's length

@@ -10,7 +10,6 @@ from artic3d.animation.performer import Performer
 from artic3d.animation.turns import BANK, PITCH, Turns
 from artic3d.geometry.rotations import from_vectors
 from artic3d.model.rig import Rig, pitched
-from artic3d.model.skinning import skin
 
 SPARE = 0.006  # of a leg's reach, which is left for the corrections of its foot
 WIDEST = 0.93  # of its reach: the furthest that a sprawling leg stretches in a step
@@ -99,7 +98,7 @@ def above_the_ground(rig: Rig, clip: Clip) -> Clip:
             from_vectors(angles[:, None] * PITCH / len(bones)),
         )
         trials[:, bones] = lifts[:, None] @ trials[:, bones]
-        points = skin(rig.vertices[vertices].T[None], rig.surface.weight_table[:, vertices], rig.transforms(trials))
+        points = rig.skinned(vertices, rig.transforms(trials))
         gaps = points[:, 1].amin(1) + clip.shifts[worst, 1] - rig.floor
         rotations[:, bones] = lifts[gaps.clamp_max(MARGIN * rig.size).argmax()] @ rotations[:, bones]
         heights = rig.heights(rotations) + clip.shifts[:, 1:2] - rig.floor

@@ -39,6 +39,10 @@ class Rig:
         """(K, V, 3) from (K, B, 3, 3) rotations about the model's axes, each relative to the bone's parent."""
         return skin(self.vertices.T[None], self.surface.weight_table, self.transforms(rotations)).mT
 
+    def skinned(self, vertices: Tensor, transforms: Tensor) -> Tensor:
+        """(K, 3, V) of only these vertices, from (K, B, 3, 4) transforms."""
+        return skin(self.vertices[vertices].T[None], self.surface.weight_table[:, vertices], transforms)
+
     def heights(self, rotations: Tensor) -> Tensor:
         """(K, V): the y of `posed`, for a third of the work."""
         return skin(self.vertices.T[None], self.surface.weight_table, self.transforms(rotations)[:, :, 1:2])[:, 0]

@@ -87,6 +87,7 @@ def test_every_clip_of_a_body_loops_on_the_ground_with_a_whole_skin(legs, names,
         assert clip.loops and torch.equal(frames[0], frames[-1]) and (frames - frames[0]).abs().max() > 0.02 * scale
         assert found["slip"] < 0.05 and found["sunk"] < 1e-5 and found["folded"] <= 0.005 and found["stretched"] <= 0.03
         assert found["travel"] >= {"walk": 0.42, "run": 0.6}.get(name, 0) or legs != 4
+        assert trimesh.Trimesh(frames[len(frames) // 3], rig.surface.faces, process=False).is_volume
         assert (found["airborne"] > 0) == (name in ("trot", "run", "hop", "swim")), name
 
 

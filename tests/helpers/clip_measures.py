@@ -12,7 +12,7 @@ def measured(rig, clip):
     size, floor, stride = np.ptp(rest, axis=0).max(), rest[:, 1].min(), clip.speed * float(clip.times[-1])
     spine = [n for n, bone in enumerate(rig.skeleton.bones) if bone.role == "body"]
     back = rest[np.isin(rig.surface.part, spine), 1].max() - floor
-    travels, slips, duties, downs = [], [], [], []
+    travels, slips, downs = [], [], []
     for leg in rig.skeleton.legs:
         foot = frames[:, rig.foot(leg)]
         downs.append(down := foot[..., 1].min(1) < floor + PLANTED * size)
@@ -20,7 +20,6 @@ def measured(rig, clip):
         moves[:, 1] += stride / len(moves)
         slips.append(np.linalg.norm(moves[down[:-1] & down[1:]], axis=1).sum() / (stride or back))
         travels.append(np.ptp(foot[:, rest[rig.foot(leg), 1].argmin(), 2]) / back)
-        duties.append(down[:-1].mean())
 
     mesh = trimesh.Trimesh(rest, faces, process=False)
     first, second = mesh.edges_unique.T
@@ -34,10 +33,8 @@ def measured(rig, clip):
     return {
         "travel": min(travels, default=0),
         "slip": max(slips, default=0),
-        "duty": min(duties, default=0),
         "airborne": 1 - np.any(downs, 0).mean(),
         "sunk": max(floor - frames[..., 1].min(), 0) / size,
         "folded": max(folded),
         "stretched": max(stretched),
-        "jolt": np.linalg.norm(np.diff(np.concatenate([frames, frames[1:2]]), 2, 0), axis=2).max() / size,
     }
