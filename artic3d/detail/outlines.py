@@ -1,10 +1,11 @@
 """The pull of outlines: the animal's, and those of its head, ears and muzzle. Their weights are lengths."""
 
+from functools import cache
+
 import numpy as np
-import torch
-import torch.nn.functional as F
+from numpy import float32 as f32
+from numpy import ndarray
 from scipy import ndimage
-from scipy.spatial import KDTree
 from torch import Tensor
 
 from artic3d.detail.pulls import Pulls
@@ -13,6 +14,8 @@ from artic3d.geometry.easing import smoothstep
 from artic3d.model.surface import Surface
 from artic3d.perception.windows import MARKS
 from artic3d.render.shading import resized
+from artic3d.render.zbuffer import corner_weights
+from artic3d.runtime.compiled import arrays, serial
 
 REACH, PART_REACH = 0.025, 0.06  # in the model's units: a gap this wide counts half, as it may be another limb's
 RIM = 0.3, 0.8  # cosines to the camera, between which a part's edge goes from a contour to a mere line on the skin
@@ -37,29 +40,91 @@ def part_pulls(sight: Sight, surface: Surface, bones: list[int], marks: list[str
 
 def _between(sight: Sight, our_mask: Tensor, their_mask: Tensor, reach: float) -> Pulls:
     """Each pixel of either outline is paired with the nearest of the other, and counts if that faces the same way."""
-    pixel, count = sight.side / len(our_mask), len(sight.places)
-    known = ndimage.binary_erosion(sight.window.known.numpy(), iterations=2)
-    ours, theirs = (_Outline(mask.numpy(), known) for mask in (our_mask, their_mask))
-    if not len(ours.cells) or not len(theirs.cells):
-        return Pulls.none(count)
-    a = np.concatenate([np.arange(len(ours.cells)), KDTree(ours.cells).query(theirs.cells)[1]])
-    b = np.concatenate([KDTree(theirs.cells).query(ours.cells)[1], np.arange(len(theirs.cells))])
-    gaps, across = (theirs.points[b] - ours.points[a]) * pixel, theirs.normals[b]
-    weights = (across * ours.normals[a]).sum(1).relu() ** 2 / (1 + gaps.square().sum(1) / reach**2) * pixel / 2
-    y, x = torch.tensor(ours.cells[a]).T
-    face, shares = sight.raster.barycentric(0 * y, y, x)
-    slopes, misses = (t.repeat_interleave(3, 0) for t in (across[:, None], (gaps * across).sum(1, keepdim=True)))
-    shares = shares.nan_to_num().clamp(0, 1) * weights[:, None]
-    return Pulls.at(count, sight.raster.faces[face].flatten(), slopes, misses, shares.flatten())
+    pixel, pulls, raster = sight.side / len(our_mask), Pulls.none(len(sight.places)), sight.raster
+    ours, theirs = (_outline(*arrays(mask, sight.window.known), _stencils()) for mask in (our_mask, their_mask))
+    if len(ours) and len(theirs):
+        mesh = arrays(raster.fragments.face[0], raster.vertices[0].T, raster.faces)
+        _pull_together(ours, theirs, pixel, reach, *mesh, *arrays(pulls.stiffness, pulls.force))
+    return pulls
 
 
-class _Outline:
-    """A mask's outermost pixels: their rows and columns, and the edge's x, y and outward direction beside each."""
+@cache
+def _stencils() -> ndarray:
+    """(3, s, s) that give a mask's blur at one pixel, and the slopes of that across and down."""
+    point = np.pad([[1.0]], round(4 * BLUR) + 1)
+    soft = ndimage.gaussian_filter(point, BLUR, mode="constant")
+    return np.stack([soft, *(-slope for slope in np.gradient(soft)[::-1])]).astype(f32)
 
-    def __init__(self, mask: np.ndarray, known: np.ndarray) -> None:
-        self.cells = np.argwhere(mask & ~ndimage.binary_erosion(mask, border_value=1) & known)
-        soft = ndimage.gaussian_filter(mask.astype(np.float32), BLUR)
-        slopes = torch.tensor(np.stack([slope[*self.cells.T] for slope in np.gradient(soft)[::-1]], 1))
-        depths = torch.tensor(soft[*self.cells.T] - 0.5) / slopes.norm(dim=1).clamp_min(FLATTEST)
-        self.normals = -F.normalize(slopes, dim=1)
-        self.points = torch.tensor(self.cells[:, ::-1].astype(np.float32)) + self.normals * depths.clamp(0, 1)[:, None]
+
+CLEAR = 2  # steps from an outline's pixel, within which all must be known
+
+
+@serial
+def _outline(mask: ndarray, known: ndarray, stencils: ndarray) -> ndarray:
+    """(P, 6) for a mask's outermost pixels: the x and y of each, of the edge beside it, and of the way out."""
+    last, radius, rows = len(mask) - 1, stencils.shape[1] // 2, []
+    for y in range(CLEAR, last + 1 - CLEAR):
+        for x in range(CLEAR, last + 1 - CLEAR):
+            if not mask[y, x] or (mask[y - 1, x] & mask[y + 1, x] & mask[y, x - 1] & mask[y, x + 1]):
+                continue
+            clear = True
+            for down in range(-CLEAR, CLEAR + 1):
+                for across in range(abs(down) - CLEAR, CLEAR + 1 - abs(down)):
+                    clear &= known[y + down, x + across]
+            if not clear:
+                continue
+            soft = dx = dy = f32(0)
+            for j in range(stencils.shape[1]):
+                line = mask[min(max(y + j - radius, 0), last)]
+                for i in range(stencils.shape[2]):
+                    on = f32(line[min(max(x + i - radius, 0), last)])
+                    soft, dx, dy = (
+                        soft + on * stencils[0, j, i],
+                        dx + on * stencils[1, j, i],
+                        dy + on * stencils[2, j, i],
+                    )
+            slope = np.hypot(dx, dy)
+            nx, ny = -dx / max(slope, 1e-6), -dy / max(slope, 1e-6)
+            depth = min(max(float(soft - 0.5) / max(float(slope), FLATTEST), 0), 1)
+            rows.append((float(x), float(y), x + nx * depth, y + ny * depth, nx, ny))
+    return np.array(rows).reshape(-1, 6)
+
+
+@serial
+def _nearest(sought: ndarray, among: ndarray) -> ndarray:
+    """With the index under the squared distance, one minimum finds both."""
+    xs, ys, found = among[:, 0].astype(np.int64), among[:, 1].astype(np.int64), np.empty(len(sought), np.int64)
+    for n in range(len(sought)):
+        x, y, least = int(sought[n, 0]), int(sought[n, 1]), 2**62
+        for k in range(len(xs)):
+            least = min(least, ((xs[k] - x) ** 2 + (ys[k] - y) ** 2) << 32 | k)
+        found[n] = least % 2**32
+    return found
+
+
+@serial
+def _pull_together(
+    ours: ndarray,
+    theirs: ndarray,
+    pixel: float,
+    reach: float,
+    face: ndarray,
+    pixels: ndarray,
+    faces: ndarray,
+    stiffness: ndarray,
+    force: ndarray,
+) -> None:
+    firsts = np.concatenate((np.arange(len(ours)), _nearest(theirs, ours)))
+    seconds = np.concatenate((_nearest(ours, theirs), np.arange(len(theirs))))
+    for a, b in zip(firsts, seconds):
+        x, y, nx, ny = ours[a, 0], ours[a, 1], theirs[b, 4], theirs[b, 5]
+        dx, dy = pixel * (theirs[b, 2] - ours[a, 2]), pixel * (theirs[b, 3] - ours[a, 3])
+        weight = max(nx * ours[a, 4] + ny * ours[a, 5], 0) ** 2 / (1 + (dx * dx + dy * dy) / reach**2) * pixel / 2
+        corners = faces[face[int(y), int(x)]]
+        shares = corner_weights(pixels, corners[0], corners[1], corners[2], f32(x + 0.5), f32(y + 0.5))
+        for k, v in enumerate(corners):
+            share = weight * min(max(shares[k], 0), 1)
+            for i, along in enumerate((nx, ny)):
+                force[v, i] += share * along * (dx * nx + dy * ny)
+                stiffness[v, i, 0] += share * along * nx
+                stiffness[v, i, 1] += share * along * ny

@@ -2,10 +2,15 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from numpy import ndarray
 from torch import Tensor
 
 from artic3d.model.surface import Surface
+from artic3d.runtime.compiled import arrays, serial
+
+FAINTEST = 1e-10  # a pull that is passed on
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,24 @@ class Pulls:
     def spread(self, surface: Surface, weights: Tensor, steps: int) -> Pulls:
         """Weighted by vertex, and then shared with the neighbours so many times."""
         values = torch.cat([self.stiffness, self.force[:, None]], 1) * weights[:, None, None]
-        rows = values.flatten(1)
-        for _ in range(steps):
-            rows = surface.neighbour_mean(rows)
-        return Pulls(rows.view_as(values)[:, :-1], rows.view_as(values)[:, -1])
+        values = torch.from_numpy(_spread(*arrays(values.flatten(1), *surface.neighbours), steps)).view_as(values)
+        return Pulls(values[:, :-1], values[:, -1])
+
+
+@serial
+def _spread(values: ndarray, starts: ndarray, neighbours: ndarray, steps: int) -> ndarray:
+    """`Surface.neighbour_mean` so many times, of (V, C) values that are 0 on most of the skin, which it skips."""
+    shares, later = np.float32(1) / np.diff(starts).astype(np.float32), np.empty_like(values)
+    for _ in range(steps):
+        later[:] = 0
+        for v in range(len(values)):
+            size = np.float32(0)
+            for c in range(values.shape[1]):
+                size += abs(values[v, c])
+            if size > FAINTEST:
+                for k in range(starts[v], starts[v + 1]):
+                    other = np.uint32(neighbours[k])
+                    for c in range(values.shape[1]):
+                        later[other, c] += shares[other] * values[v, c]
+        values, later = later, values
+    return values

@@ -91,10 +91,11 @@ class _Studio:
     def reshape(self, own_skins: bool) -> None:
         sitters, none = self._sitters()[0], Pulls.none(len(self.shared), 3)
         pulls, demands = [], Demands(none, torch.zeros(len(self.shared), 4))
-        asked = self._each(lambda n: sitters[n].shaping(self.shared + self.own[n]))
+        asked = self._each(lambda n: sitters[n].shaping(self.shared + self.own[n], not self.learned))
         for (own, shared), share in zip(asked, (self.influence / self.influence.sum()).tolist()):
             pulls.append(own * OWN_WEIGHT)
-            demands += shared * (SHARED_WEIGHT * share)
+            if shared:
+                demands += shared * (SHARED_WEIGHT * share)
         if not self.learned:
             self.shared = self.clay.shared(demands, self.shared)
         if not own_skins:

@@ -49,33 +49,37 @@ class Sitter:
         pulls = Pulls.none(len(self.areas))
         for look in (look for look in self.looks if look.region.is_head):
             matches = distant_pulls(look.sight, look.layers, look.others, look.region.vertices, self.areas)
-            pulls += (matches + self._outlines() * TURNING_OUTLINE) * look.sight.side**-4
+            pulls += (matches + self._outlines([look]) * TURNING_OUTLINE) * look.sight.side**-4
         return pulls
 
-    def shaping(self, moved: Tensor) -> tuple[Pulls, Demands]:
-        """What it asks of its own skin and of the shared one, at rest. They include the (V, 3) moves so far."""
+    def shaping(self, moved: Tensor, teaching: bool) -> tuple[Pulls, Demands | None]:
+        """What it asks of its own skin, and if `teaching` of the shared one. They include the (V, 3) moves so far."""
         surface, count = self.posed.surface, len(self.areas)
         turns = (surface.weight_table.T @ self.posed.transforms[0, :, :, :3].flatten(1)).view(-1, 3, 3)
-        outlines, matches, muzzle = self._outlines() * OUTLINE_WEIGHT, Pulls.none(count), Pulls.none(count)
-        tilts = torch.zeros(count, 4)
+        outlines, matches = self._outlines(self.looks) * OUTLINE_WEIGHT, Pulls.none(count)
         for look in self.looks:
             weight = LOOK_WEIGHT * (LEAST_TRUST + look.trust)
             matches += nearby_pulls(look.sight, look.layers, look.others, look.region.vertices, self.areas) * weight
+        own = (outlines + matches).through(turns[:, :2]).counted_from(-moved)
+        return own, self._demands(outlines, matches, turns, moved) if teaching else None
+
+    def _demands(self, outlines: Pulls, matches: Pulls, turns: Tensor, moved: Tensor) -> Demands:
+        # The two sides look alike, so likeness alone would press a head flat. Its width comes from outlines.
+        across, sideways, tilts = turns[:, :2], torch.tensor([1.0, 0, 0]), torch.zeros(len(turns), 4)
+        shared = outlines.through(across) + matches.through(across * (1 - sideways))
+        for look in self.looks:
             tilts += _tilts(look.sight) * look.region.share[:, None] * NORMAL_WEIGHT * look.trust
             if look.region.is_head:
-                muzzle = part_pulls(look.sight, surface, self.skeleton.face[1:], ["nose", "muzzle"], MUZZLE_SPREADING)
-
-        # The two sides look alike, so likeness alone would press a head flat. Its width comes from outlines.
-        across, sideways = turns[:, :2], torch.tensor([1.0, 0, 0])
-        shared = outlines.through(across) + matches.through(across * (1 - sideways))
-        shared += muzzle.through(across * sideways) * (MUZZLE_SHARE * OUTLINE_WEIGHT)
+                bones, marks = self.skeleton.face[1:], ["nose", "muzzle"]
+                muzzle = part_pulls(look.sight, self.posed.surface, bones, marks, MUZZLE_SPREADING)
+                shared += muzzle.through(across * sideways) * (MUZZLE_SHARE * OUTLINE_WEIGHT)
         tilts[:, :3] = (turns * tilts[:, :3, None]).sum(1)
-        return (outlines + matches).through(across).counted_from(-moved), Demands(shared.counted_from(-moved), tilts)
+        return Demands(shared.counted_from(-moved), tilts)
 
-    def _outlines(self) -> Pulls:
+    def _outlines(self, looks: list[CloseLook]) -> Pulls:
         pulls, surface = outline_pulls(self.whole) * WHOLE_SHARE, self.posed.surface
         ears = [n for n, bone in enumerate(self.skeleton.bones) if bone.role == "ear"]
-        for look in self.looks:
+        for look in looks:
             pulls += outline_pulls(look.sight)
             if look.region.is_head:
                 pulls += part_pulls(look.sight, surface, ears, ["ear"], PART_SPREADING) * EAR_SHARE

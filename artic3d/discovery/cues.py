@@ -6,7 +6,6 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy import ndimage
-from sklearn.cluster import KMeans
 from torch import Tensor
 
 from artic3d.perception.observations import Observations
@@ -80,6 +79,8 @@ CLUSTERED_PHOTOS = 40  # a larger ensemble is thinned out, to about as many patc
 
 def _words(features: Tensor, inside: Tensor, seed: int) -> Tensor:
     """(N, G, G, words): each patch's shares in the kinds of patch that the animals are made of."""
+    from sklearn.cluster import KMeans
+
     animal = features[inside > CLUSTERED_COVER][:: 1 + len(features) // CLUSTERED_PHOTOS]
     centres = KMeans(min(WORDS, len(animal)), random_state=seed).fit(animal.numpy()).cluster_centers_
     return (WORD_SHARPNESS * features @ F.normalize(torch.tensor(centres), dim=1).T).softmax(-1)

@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.interpolate import CubicSpline
 
 from artic3d.discovery.lift import NECK, TAIL, THINNEST_BONE, distance_to
 from artic3d.geometry.mesh import unit
@@ -84,6 +83,8 @@ LONGEST_NECK_BONE, MOST_NECK_BONES = 2.5, 6  # in the neck's radii
 
 def _bones(name: str, label: str, line: np.ndarray, earlier: dict[str, list[Bone]]) -> list[Bone]:
     """From (J, 7) joints. A short neck or tail gets fewer bones, and a slender neck more, so that it can curve."""
+    from scipy.interpolate import CubicSpline
+
     limb, flat = LIMBS[name], line[:, 4:].mean(0)
     if division := {"neck": NECK, "tail": TAIL}.get(name):
         thickest = max(max(bone.radii) for bone in earlier["spine"])

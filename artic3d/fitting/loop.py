@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from artic3d.config import Phase
+from artic3d.fitting.adam import Adam
 from artic3d.fitting.fit import Curves, Fit
 from artic3d.fitting.losses import PRIORS
 from artic3d.fitting.losses.term import Loss
@@ -19,7 +20,7 @@ from artic3d.runtime.errors import Artic3dError
 
 MATCH_EVERY, LEARN_EVERY = 6, 24  # steps
 WARM_UP = 4  # steps. Adam's first are as long for a parameter that is right as for one that is wrong
-BETAS = (0.8, 0.95)  # a short memory, since the matches change every few steps
+PHOTOS_A_THREAD = 3  # with fewer, a thread would spin between the kernels for longer than it saves in them
 
 
 def optimise(fit: Fit, targets: Targets, phase: Phase, priors: Sequence[Loss] = PRIORS) -> tuple[Fit, Tensor]:
@@ -27,7 +28,7 @@ def optimise(fit: Fit, targets: Targets, phase: Phase, priors: Sequence[Loss] = 
 
     The shape's parameters change in place.
     """
-    with threads_for(len(fit.poses)), one_thread():
+    with threads_for(-(-len(targets) // PHOTOS_A_THREAD)), one_thread():
         return _descend(replace(fit, poses=fit.poses[:]), targets, phase, priors)
 
 
@@ -36,8 +37,7 @@ def _descend(fit: Fit, targets: Targets, phase: Phase, priors: Sequence[Loss]) -
     if phase.learn_features and phase.weights["keypoints"]:
         targets = targets.placing_keypoints(fit.model, fit.poses)
     objective, history = Objective(fit, targets, phase, priors), defaultdict(list)
-    groups = [{"params": [tensor.requires_grad_()], "scale": scale} for tensor, scale in objective.variables.groups()]
-    adam = torch.optim.Adam(groups, betas=BETAS, fused=True)
+    adam = Adam(objective.variables.groups())
     first, last = phase.rate
     for step in range(phase.steps):
         state = objective.state()
@@ -46,12 +46,8 @@ def _descend(fit: Fit, targets: Targets, phase: Phase, priors: Sequence[Loss]) -
                 objective.learn_features(state)
             objective.match(state, phase.locality)
         decay, warmth = (last / first) ** (step / max(phase.steps - 1, 1)), min(1, (step + 1) / WARM_UP)
-        for group in adam.param_groups:
-            group["lr"] = group["scale"] * first * decay * warmth
-        adam.zero_grad()
         total, terms = objective.loss(state, step)
-        (total * objective.influence).mean().backward()
-        adam.step()
+        adam.step((total * objective.influence).mean(), first * decay * warmth)
         for name, term in terms.items():
             history[name].append(term.detach())
 

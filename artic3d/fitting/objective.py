@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -44,10 +45,11 @@ class Objective:
         self.wanted, self.known = weighted(masks), masks[self.photos, 1:]
         self.sharp = weighted(targets.masks, per_area=False) if phase.weights["zoom"] else self.wanted
         self.vertices = fit.features.vertices[:, : PAIRS_A_PIXEL * phase.size].flatten()
-        self.misnamed: Tensor | float = 0.0
+        self.misnamed = targets.masks.new_zeros(2, 1)  # for each side of each pair
         if targets.anatomy:
             costs = part_costs(fit.model, self.vertices.view(2, -1), targets.anatomy, TOKENS_A_PIXEL * phase.size)
-            self.misnamed = sum(phase.weights[name] * cost for name, cost in zip(MATCH_COSTS, costs))
+            weights = (phase.weights[name] for name in MATCH_COSTS)
+            self.misnamed = torch.add(*map(Tensor.mul_, costs, weights)).unflatten(2, (2, -1))
         self.costs, self.cameras = self._costs(), LikelyCameras.of(targets.anatomy, targets.focals, self.photos)
         self.influence = targets.influence[self.photos]
         self.probes = probes(fit.model, fit.features.vertices)
@@ -60,7 +62,7 @@ class Objective:
     def _costs(self) -> Tensor:
         """(N, tokens, vertices) of each match, wherever the two lie."""
         unlike = self.features.costs(self.targets, TOKENS_A_PIXEL * self.phase.size, len(self.vertices) // 2)
-        return unlike.repeat(1, 1, 2) + self.misnamed
+        return (unlike[:, :, None] + self.misnamed).flatten(2)
 
     def state(self) -> State:
         free = self.variables

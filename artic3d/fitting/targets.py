@@ -18,6 +18,7 @@ from artic3d.fitting.cameras import focal_lengths
 from artic3d.fitting.keypoints import Keypoints
 from artic3d.fitting.losses.term import Loss
 from artic3d.fitting.pins import Facings, JointPins, heeding
+from artic3d.geometry.distances import depth_in
 from artic3d.geometry.sampling import farthest_first, sample_crop
 from artic3d.model.animal import Model
 from artic3d.model.pose import Poses
@@ -135,7 +136,7 @@ class Evidence:
 def _outlines(seen: Observations) -> tuple[Tensor, Tensor, Tensor]:
     masks = torch.stack([seen.masks, seen.known], 1).float()
     small = F.adaptive_avg_pool2d(masks, DISTANCE_SIZE).numpy()
-    outside = np.array([ndimage.distance_transform_edt((mask < INSIDE) & (known > 0.5)) for mask, known in small])
+    outside = np.array([depth_in((mask < INSIDE) & (known > 0.5)) for mask, known in small])
     contours = []
     for mask, known in zip(seen.masks.numpy(), seen.known.numpy()):
         edge = mask & ndimage.binary_dilation(~mask & known)
@@ -149,7 +150,7 @@ def _tokens(row: tuple[np.ndarray, np.ndarray]) -> Tensor:
 
 def _density(mask: np.ndarray, attention: np.ndarray) -> np.ndarray:
     """A flank is large and says little. Limbs and the face, where the joints are, get more of the tokens."""
-    thickness = ndimage.maximum_filter(ndimage.distance_transform_edt(mask), len(mask) // THICKNESS_WINDOW)
+    thickness = ndimage.maximum_filter(depth_in(mask), len(mask) // THICKNESS_WINDOW)
     thin = (1 - 2 * thickness / thickness.max()).clip(0)
     salient = (ndimage.gaussian_filter(attention, len(mask) / SALIENCY_BLUR) / attention[mask].mean() - 1).clip(0, 1)
     return 1 + np.maximum(thin, SALIENT_DENSITY * salient)

@@ -5,6 +5,9 @@ import math
 import torch
 from torch import Tensor, nn
 
+from artic3d.model.layers import through
+from artic3d.runtime.devices import constant
+
 LAYERS, SHARED_LAYERS, WIDTH = 10, 5, 16
 FREQUENCY_STEP = 0.25  # times pi, from one layer to the next
 INITIAL_BIAS = 0.8  # of the hidden states
@@ -39,15 +42,12 @@ class PartMLPs(nn.Module):
     def forward(self, points: Tensor, photos: Tensor | None = None) -> Tensor:
         """Offsets (1 or photos, parts, 3, L) at (L, 3) points of the unit sphere."""
         encodings = (self.directions @ points.T + self.phases).sin()
-        hidden, offset = points.new_ones(()), points.new_zeros(())
-        own = () if photos is None else self.own.index_select(0, photos).unbind(1)
-        for i, (initial, change) in enumerate(zip(self.get_buffer("initial"), self.shared)):
-            change = change[None]
-            if own and i >= SHARED_LAYERS:
-                change = change + own[i - SHARED_LAYERS]
-            # Finer layers move the surface less for the same step, as natural shapes' spectra fall off.
-            layer = initial + change * CHANGE_GAIN / (CHANGE_FALLOFF + i)
-            output = layer[..., :-1] @ (encodings[i] * hidden) + layer[..., -1:]
-            hidden, readout = output.split([WIDTH, 3], -2)
-            offset = offset + readout
-        return offset
+        # Finer layers move the surface less for the same step, as natural shapes' spectra fall off.
+        gains = constant([CHANGE_GAIN / (CHANGE_FALLOFF + i) for i in range(LAYERS)], points)[:, None, None, None]
+        layers = (self.get_buffer("initial") + self.shared * gains)[None]
+        first = points.new_ones(layers.shape[2], WIDTH, len(points))
+        if photos is None:
+            return through(layers, encodings, first)[1]
+        hidden, offset = through(layers[:, :SHARED_LAYERS], encodings[:SHARED_LAYERS], first)
+        own = layers[:, SHARED_LAYERS:].addcmul(self.own.index_select(0, photos), gains[SHARED_LAYERS:])
+        return offset + through(own, encodings[SHARED_LAYERS:], hidden[0])[1]

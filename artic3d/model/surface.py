@@ -72,6 +72,12 @@ class Surface:
         return Blend(starts, ends, 1 / starts.bincount()[starts], len(self))
 
     @cached_property
+    def neighbours(self) -> tuple[Tensor, Tensor]:
+        """(V + 1,) where each vertex's neighbours start in a list of them all; and that list."""
+        starts, ends = edges(self.faces)
+        return torch.nn.functional.pad(starts.bincount().cumsum(0), (1, 0)), ends[starts.argsort(stable=True)]
+
+    @cached_property
     def tripods(self) -> Tensor:
         """(3, V) three neighbours of each vertex, spread around it in the faces' winding."""
         (starts, ends), nexts = edges(self.faces), far_corners(self.faces)

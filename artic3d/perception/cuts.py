@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from artic3d.geometry.distances import depth_in
 from artic3d.geometry.pieces import large_pieces
 
 RIM, BESIDE = 0.02, 0.028  # of the crop's side: the probe is in doubt along any outline; a thing must be this near
@@ -17,5 +18,5 @@ def beyond_cuts(mask: np.ndarray, hiding: np.ndarray, shortest: float) -> np.nda
     if not (things := hiding & (distances > RIM * len(mask))).any():
         return things
     outline = mask & ~ndimage.binary_erosion(mask, border_value=1)
-    cuts = outline & (ndimage.distance_transform_edt(~things) < BESIDE * len(mask))
+    cuts = outline & (depth_in(~things) < BESIDE * len(mask))
     return (large_pieces(cuts, shortest * len(mask)) > 0)[rows, columns] & ~mask

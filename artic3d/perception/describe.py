@@ -2,8 +2,6 @@
 
 import torch
 import torch.nn.functional as F
-from sklearn.cluster import KMeans
-from sklearn.decomposition import PCA
 from torch import Tensor
 
 from artic3d.config import FeatureSettings, PerceptionSettings
@@ -20,6 +18,9 @@ def inside_cells(masks: Tensor, grid: int) -> Tensor:
 
 
 def learn_projection(raw: Tensor, masks: Tensor, settings: PerceptionSettings) -> Projection:
+    from sklearn.cluster import KMeans
+    from sklearn.decomposition import PCA
+
     options, stride, inside = settings.features, 1 + len(raw) // PHOTOS_IN_FULL, inside_cells(masks, raw.shape[1])
     means = _means(raw, inside)
     removed = torch.lerp(means.mean(0), means, options.own_mean)

@@ -4,7 +4,6 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy import ndimage
-from sklearn.linear_model import Ridge
 from torch import Tensor
 
 from artic3d.perception.learned import Probe
@@ -18,6 +17,8 @@ def learn_kinship(animals: list[Tensor]) -> Probe | None:
 
     A patch's kinship is its likeness to the most like one in a usual other photo.
     """
+    from sklearn.linear_model import Ridge
+
     animals = [tokens[:: 1 + len(tokens) // MOST_PATCHES] for tokens in animals if len(tokens)]
     if len(animals) < FEWEST_PHOTOS:
         return None

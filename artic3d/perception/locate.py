@@ -9,8 +9,6 @@ from PIL import Image
 from scipy import ndimage
 from skimage.filters import threshold_otsu
 from skimage.morphology import convex_hull_image
-from sklearn.cluster import KMeans
-from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
 from artic3d.data.images import read_rgb
@@ -61,6 +59,9 @@ def learn_probe(embeddings: list[Embedding], seed: int) -> Probe:
     Attention alone is patchy, but whole clusters of patches are either attended to or not. A linear probe on
     those labels then carries over to the finer patches of the crops.
     """
+    from sklearn.cluster import KMeans
+    from sklearn.linear_model import LogisticRegression
+
     stride = training_stride(embeddings)
     tokens = torch.cat([unit_rows(e.tokens)[::stride] for e in embeddings]).numpy()
     saliency = torch.cat([e.saliency.flatten()[::stride] for e in embeddings]).numpy()

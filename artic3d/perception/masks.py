@@ -8,13 +8,11 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy import ndimage
-from sklearn.decomposition import PCA
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPClassifier
 from torch import Tensor
 
 from artic3d.config import PerceptionSettings
 from artic3d.geometry.crops import Crop
+from artic3d.geometry.distances import depth_in
 from artic3d.geometry.pieces import large_pieces
 from artic3d.perception.crf import pydensecrf_crf, torch_crf
 from artic3d.perception.dino import Embedding
@@ -142,6 +140,10 @@ PENALTY, ITERATIONS = 2e-3, 30
 
 def learn_fine_probe(views: list[CloseUp], coarse: Probe, settings: PerceptionSettings) -> Probe:
     """From the masks that the coarse probe and the CRF give."""
+    from sklearn.decomposition import PCA
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.neural_network import MLPClassifier
+
     masks = list(shared_map(partial(_rough_mask, coarse, settings), views, "Rough masks"))
     if not any(mask.any() for mask in masks):
         raise Artic3dError("no animal was found in any photo")
@@ -178,7 +180,7 @@ def with_colour(image: Tensor, logits: Tensor) -> Tensor:
     colour = (image.long() // (256 // LEVELS) * torch.tensor([LEVELS**2, LEVELS, 1])).sum(-1)
     inside = logits.numpy() > 0
     near = torch.tensor(ndimage.maximum_filter(inside, len(image) // AROUND))
-    depth = torch.tensor(ndimage.distance_transform_edt(inside), dtype=torch.float32) / (len(image) / RIM)
+    depth = torch.tensor(depth_in(inside), dtype=torch.float32) / (len(image) / RIM)
 
     def histogram(weights: Tensor) -> Tensor:
         counts = colour.flatten().bincount(weights.flatten(), LEVELS**3).view(LEVELS, LEVELS, LEVELS).numpy()

@@ -7,6 +7,7 @@ from scipy import ndimage
 from skimage.segmentation import watershed
 from torch import Tensor
 
+from artic3d.geometry.distances import depth_in
 from artic3d.geometry.pieces import large_pieces
 from artic3d.model.body_plans import MARK_PARTS, PARTS, PLANS
 from artic3d.perception.readings import Readings
@@ -55,8 +56,8 @@ def alone(mask: Tensor, hidden: Tensor, shows: Tensor, readings: Readings) -> Te
     pixels, sureness = mask.numpy(), shows.numpy() ** 2
     solid = ndimage.binary_fill_holes(pixels | hidden.numpy())
 
-    depth, trunk = ndimage.distance_transform_edt(solid), _probability(readings, TRUNK_PARTS, len(mask)).numpy()
-    cores, count = ndimage.label(depth > CORE * ndimage.distance_transform_edt(pixels).max())
+    depth, trunk = depth_in(solid), _probability(readings, TRUNK_PARTS, len(mask)).numpy()
+    cores, count = ndimage.label(depth > CORE * depth_in(pixels).max())
     torsos = [n for n in range(1, count + 1) if (trunk * pixels)[cores == n].mean() > TORSO]
     if len(torsos) > 1 and readings.plans[0].argmax() != list(PLANS).index("hexapod"):  # an insect has a waist
         owner = watershed(-depth * sureness, cores * np.isin(cores, torsos), mask=solid)

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy import ndimage
-from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
 from artic3d.config import PerceptionSettings
@@ -178,6 +177,8 @@ TOKENS_A_PENALTY, MOST_ITERATIONS = 30_000, 200
 
 def _learn_intruder_probe(tokens: list[Tensor], supports: list[np.ndarray]) -> Probe | None:
     """A probe for foreign patches. It learns only from broad areas of poor support: a thin tail has little too."""
+    from sklearn.linear_model import LogisticRegression
+
     usual = np.nanmedian(np.concatenate([values.ravel() for values in supports]))
     rows, labels = [], []
     for grid, values in zip(tokens, supports):

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 from PIL import Image
-from scipy import ndimage
 from torch import Tensor
 
 from artic3d.config import PerceptionSettings
 from artic3d.geometry.crops import Crop
+from artic3d.geometry.distances import depth_in
 from artic3d.model.body_plans import MARK_PARTS, PARTS
 from artic3d.perception.dino import Dino
 from artic3d.perception.masks import sharpened, with_colour
@@ -47,7 +47,7 @@ def look_closely(
     """The outline may move a little from the whole crop's, unless the user has `drawn` that."""
     size, anatomy = PIXELS * grid, whole.normals is not None
     embedding, image = dino(crop.cut(photo, grid * dino.patch), middle=anatomy), torch.tensor(crop.cut(photo, size))
-    depth = ndimage.distance_transform_edt(whole.mask) - ndimage.distance_transform_edt(~whole.mask)
+    depth = depth_in(whole.mask.numpy()) - depth_in(~whole.mask.numpy())
     layers = torch.stack([torch.tensor(depth) / (OUTLINE_ERROR * len(depth)), whole.known], 2)
     logits, known = whole.crop.regrid(layers, crop, size).unbind(2)
     mask, known = logits > 0, (known > 0.5) & torch.tensor(crop.known(size))

@@ -5,8 +5,6 @@ import copy
 import numpy as np
 import torch
 import xatlas
-from scipy.optimize import brentq
-from trimesh import Trimesh
 
 from artic3d.geometry.mesh import averaging, face_normals, unit, vertex_normals_numpy
 from artic3d.geometry.sphere import sphere
@@ -31,6 +29,8 @@ TAPS = 6  # points of each part's sphere that a vertex follows
 @torch.no_grad()
 def fuse(shape: Shape, triangles: int) -> Surface:
     """A skin of about this many triangles."""
+    from trimesh import Trimesh
+
     skeleton, rest = shape.skeleton, copy.deepcopy(shape).cpu()()
     true_points = rest.points[0].mT.double().numpy()
     voxel = float(np.linalg.norm(np.ptp(true_points, axis=(0, 1)))) / VOXELS
@@ -104,6 +104,8 @@ def edge_lengths(
     vertices: np.ndarray, faces: np.ndarray, capsules: Capsules, skeleton: Skeleton, triangles: float
 ) -> np.ndarray:
     """For each vertex of a half mesh. Even, but shorter on the head, and short enough to go round a thin limb."""
+    from scipy.optimize import brentq
+
     gaps, radii = capsules.measure(vertices)
     nearest = gaps.argmin(1)
     rims = (radii * [1 - np.linalg.norm(bone.flat) for bone in skeleton.bones]).clip(SHARPEST_RIM).clip(max=radii)

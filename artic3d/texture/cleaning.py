@@ -6,6 +6,8 @@ import torch.nn.functional as F
 from scipy import ndimage
 from torch import Tensor
 
+from artic3d.geometry.distances import depth_in
+
 MARGIN, LEAST_MARGIN = 0.005, 1.5  # the doubtful band inside the mask's outline: in crops, and in pixels
 THIN_MIDDLE = 0.8  # of the greatest depth nearby: a leg thinner than the margin keeps what lies deeper
 DARK = 15  # 8-bit levels, added before a logarithm is taken, so that black does not blow up
@@ -24,7 +26,7 @@ def without_background(photo: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     size = len(photo)
     mask = mask & ~_showing_through(F.adaptive_avg_pool2d(photo.permute(2, 0, 1).float(), len(mask)), mask.numpy())
     mask = F.interpolate(mask[None, None].float(), size, mode="bilinear")[0, 0] > 0.5
-    depth = ndimage.distance_transform_edt(mask.numpy())
+    depth = depth_in(mask.numpy())
     margin = max(LEAST_MARGIN, MARGIN * size)
     core = depth >= np.minimum(margin, THIN_MIDDLE * ndimage.maximum_filter(depth, int(4 * margin) + 1)).clip(1)
     gap, nearest = ndimage.distance_transform_edt(~core, return_indices=True)
@@ -42,7 +44,7 @@ def _showing_through(photo: Tensor, mask: np.ndarray) -> Tensor:
     """What reaches in from the outline with a hue that is common around the animal, and rare deep inside it."""
     red, green, blue = logarithm(photo).numpy()
     bins = ((np.stack([red - green, blue - green]) / WIDEST_HUE + 1) * HUE_BINS / 2).astype(int).clip(0, HUE_BINS - 1)
-    depth, gap = (ndimage.distance_transform_edt(side) / (FRINGE * len(mask)) for side in (mask, ~mask))
+    depth, gap = (depth_in(side) / (FRINGE * len(mask)) for side in (mask, ~mask))
 
     def shares(weights: np.ndarray) -> np.ndarray:
         counts = np.bincount((bins[0] * HUE_BINS + bins[1]).ravel(), weights.ravel(), HUE_BINS**2)

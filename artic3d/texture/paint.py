@@ -3,7 +3,7 @@
 Each source gives only detail. The broad colour under it is one smooth field, so no seam shows between them.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
@@ -11,17 +11,16 @@ from torch import Tensor
 
 from artic3d.geometry.easing import smoothstep
 from artic3d.model.rig import Animal, Rig, Texture
-from artic3d.render.shading import as_bytes, sample
+from artic3d.render.shading import as_bytes
 from artic3d.texture.atlas import Atlas
-from artic3d.texture.cleaning import levels, logarithm
+from artic3d.texture.cleaning import levels
 from artic3d.texture.coats import LENT, Coat, Wardrobe
+from artic3d.texture.layers import FAINTEST_SHARE, Layer
 from artic3d.texture.light import MOST_LIGHT
 from artic3d.texture.patches import Patchwork, sources_of
 from artic3d.texture.views import View
 
 OWN, MIRRORED, BORROWED, PATCHED = 1.0, 0.7, 0.3, 0.2  # the confidence of a texel from each source
-OPAQUE_TRUST = 0.25, 0.75  # between these, a layer goes from clear to opaque
-FAINTEST_SHARE = 0.004  # about one level of an 8-bit colour
 BETTER = 0.45, 0.75  # a side's cosine to the camera over its twin's: between these, it stops giving way to that
 DONORS, LEAST_LIKENESS = 3, 0.2  # for the face, and for the rest; a face takes the likest, however unlike
 GAINS = 0.5, 1.3  # of a donor's contrast
@@ -29,19 +28,6 @@ MOST_VIEWS, LEAST_GAIN = 8, 0.01  # the photos that paint one coat; and what eac
 SHARPNESS, FACE_AREA, TWIN_SHARE = 0.5, 4, 0.7  # the power of a photo's scale; the face's extra worth; a twin's
 CHROMA = 0.6  # the share of its changes in hue that a guess keeps
 LOUDEST, LOUDEST_ON_FACE = 3, 3  # a guess's detail: in the coat's contrast, and what a face adds as a logarithm
-
-
-@dataclass(frozen=True)
-class Layer:
-    image: Tensor  # (S, S, 3) uint8
-    places: Tensor  # (V, 2)
-    base: Tensor  # (V, 3) taken from the image, to leave its detail
-    trust: Tensor  # (V,)
-    confidence: float
-    gain: float = 1.0
-
-    def mirrored(self, twins: Tensor) -> Layer:
-        return replace(self, places=self.places[twins], base=self.base[twins], trust=self.trust[twins])
 
 
 class Painter:
@@ -99,11 +85,7 @@ class Painter:
 
         # Each layer shows through what those before it leave open.
         for layer in layers:
-            share = smoothstep(atlas.spread(layer.trust[:, None])[:, 0], *OPAQUE_TRUST) * open_texels
-            used = (share > FAINTEST_SHARE).nonzero()[:, 0]
-            places, base = atlas.spread(torch.cat([layer.places, layer.base], 1), used).split([2, 3], 1)
-            detail = sample(logarithm(layer.image), places, "bicubic") - base
-            lay(used, share[used], layer.gain * detail, layer.confidence)
+            lay(*layer.shown(atlas, open_texels), layer.confidence)
         wanted = (open_texels > FAINTEST_SHARE).nonzero()[:, 0]
         if sources := sources_of(animal, coat.view, self.patchwork, wardrobe.pattern, contrast):
             detail = self.patchwork(sources, texels[:, :3].mean(1), 1 - open_texels, wanted)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy import float32 as f32
 from numpy import ndarray
 from scipy.spatial import KDTree
 from torch import Tensor
@@ -86,20 +87,49 @@ class Patchwork:
         """From the edge of what is painted inwards, each patch takes the source that best carries that on."""
         grey = resized(sources.detail.mean(2, keepdim=True), len(sources.usable)) / sources.contrast
         layout = arrays(torch.cat([grey, sources.usable], 2), sources.places, sources.frames)
-        costs, values, spans = sources.costs.numpy().copy(), values / sources.contrast, self.spans.numpy()
-        waiting, chosen = self.patches[wanted].unique().tolist(), torch.zeros(PATCHES, dtype=torch.long)
-        while waiting:
-            patch = waiting.pop(int(known[self.members[waiting]].sum(1).argmax()))
-            rivals, rows = np.argpartition(costs[patch], min(RIVALS, costs.shape[1]) - 1)[:RIVALS], self.members[patch]
-            theirs, usable = _samples(*layout, rivals, spans[patch])
-            power = (theirs**2).mean(1) + 1e-2
-            overlap = theirs @ values[rows].clip(-CLEAREST, CLEAREST) / (known[rows].sum() + 1) / np.sqrt(power)
-            errors = ODD_COST * np.log(power) ** 2 + UNUSABLE_COST * (1 - usable.mean(1)) - 2 * overlap
-            best = int((errors + costs[patch, rivals]).argmin())
-            values[rows] += (1 - known[rows]) * theirs[best]
-            known[rows], chosen[patch] = 1, int(rivals[best])
-            costs[:, rivals[best]] += REPEAT_COST
-        return chosen
+        waiting = self.patches[wanted].flatten().bincount(minlength=PATCHES) > 0
+        layout += arrays(sources.costs.clone(), waiting, self.spans)
+        return torch.from_numpy(_chosen(*layout, self.members, values / f32(sources.contrast), known))
+
+
+@serial
+def _chosen(
+    maps: ndarray,
+    places: ndarray,
+    frames: ndarray,
+    costs: ndarray,
+    waiting: ndarray,
+    spans: ndarray,
+    members: ndarray,
+    values: ndarray,
+    known: ndarray,
+) -> ndarray:
+    chosen = np.zeros(len(costs), np.int64)
+    while waiting.any():
+        patch, most = 0, -np.inf
+        for other in np.flatnonzero(waiting):
+            painted = 0.0
+            for probe in members[other]:
+                painted += known[probe]
+            if painted > most:
+                patch, most = int(other), painted
+        count, rows = min(RIVALS, costs.shape[1]), members[patch]
+        rivals = np.flatnonzero(costs[patch] <= np.partition(costs[patch], count - 1)[count - 1])[:count]
+        samples, ours = _samples(maps, places, frames, rivals, spans[patch]), values[rows].clip(-CLEAREST, CLEAREST)
+        errors = costs[patch][rivals]
+        for n in range(len(rivals)):
+            power = overlap = usable = f32(0)
+            for p in range(len(rows)):
+                theirs = samples[0, n, p]
+                power, overlap, usable = power + theirs * theirs, overlap + theirs * ours[p], usable + samples[1, n, p]
+            mean = power / len(rows) + 1e-2
+            errors[n] += ODD_COST * np.log(mean) ** 2 + UNUSABLE_COST * (1 - usable / len(rows))
+            errors[n] -= 2 * overlap / (most + 1) / np.sqrt(mean)
+        best = errors.argmin()
+        values[rows] += (1 - known[rows]) * samples[0, best]
+        known[rows], chosen[patch], waiting[patch] = 1, rivals[best], False
+        costs[:, rivals[best]] += REPEAT_COST
+    return chosen
 
 
 @serial

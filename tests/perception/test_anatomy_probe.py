@@ -9,6 +9,7 @@ import pytest
 import safetensors.torch
 import torch
 import torch.nn.functional as F
+import transformers
 from conftest import BRIEF
 from known_readings import read_truly
 
@@ -18,10 +19,11 @@ from artic3d.fitting.targets import Targets
 from artic3d.inputs.folders import find_photos
 from artic3d.model.body_plans import PARTS
 from artic3d.perception.anatomy_probe import WEIGHTS, AnatomyProbe
-from artic3d.perception.dino import Dino
+from artic3d.perception.dino import FILES, Dino
 from artic3d.perception.framing import close_up
 from artic3d.perception.locate import Find
 from artic3d.perception.observe import observe
+from artic3d.runtime.hub import fetch
 from artic3d.synthetic.ensemble import SIZE
 from artic3d.synthetic.lessons import lessons
 from artic3d.synthetic.probe_scores import held_out_scores
@@ -65,9 +67,9 @@ def test_the_training_script_is_seeded_and_writes_what_the_package_ships(tmp_pat
     assert torch.allclose(first["fingerprint"], shipped["fingerprint"], rtol=0.01)
 
 
-def test_other_features_are_not_read_and_the_fit_says_so(dino, photos, tmp_path, caplog):
-    dino.model.save_pretrained(tmp_path / "same")
-    other = Dino(str(tmp_path / "same"), "cpu").model
+def test_other_features_are_not_read_and_the_fit_says_so(photos, tmp_path, caplog):
+    other = transformers.AutoModel.from_pretrained(fetch(load_settings().features.model, FILES))
+    other.save_pretrained(tmp_path / "same")
     other.embeddings.cls_token.data *= 1.2
     other.save_pretrained(tmp_path / "other")
 

@@ -36,15 +36,22 @@ def iou(a, b):
     return float((a & b).sum() / (a | b).sum())
 
 
-@pytest.mark.parametrize("architecture", ["ViT", "Dinov2", "Dinov2WithRegisters"])
-def test_saliency_and_keys_are_those_of_the_last_attention_layer(architecture, tmp_path, monkeypatch):
-    config = getattr(transformers, f"{architecture}Config")(**TINY, initializer_range=0.3)
-    getattr(transformers, f"{architecture}Model")(config).save_pretrained(tmp_path)
+@pytest.mark.parametrize(
+    ("architecture", "options"),
+    [("ViT", {}), ("Dinov2", {}), ("Dinov2", {"use_swiglu_ffn": True}), ("Dinov2WithRegisters", {})],
+)
+def test_tokens_saliency_and_keys_are_those_that_transformers_gives(architecture, options, tmp_path, monkeypatch):
+    config = getattr(transformers, f"{architecture}Config")(**TINY, **options, initializer_range=0.3)
+    model = getattr(transformers, f"{architecture}Model")(config)
+    for values in model.parameters():  # gains, scales and biases start at 1 or 0, where a wrong use would not show
+        values.data += 0.2 * torch.randn_like(values) * (values.dim() == 1)
+    model.save_pretrained(tmp_path)
+    monkeypatch.setattr(dino, "MIDDLE_LAYER", 1)
     image = np.random.default_rng(0).integers(256, size=(40, 56, 3), dtype=np.uint8)
     monkeypatch.setattr(dino, "has_bfloat16", lambda: True)
     brief = Dino(str(tmp_path), "cpu")(image)
     monkeypatch.setattr(dino, "has_bfloat16", lambda: False)
-    ours = Dino(str(tmp_path), "cpu")(image)
+    ours = Dino(str(tmp_path), "cpu")(image, middle=True)
     assert 0 < (brief.tokens - ours.tokens).float().norm() < 0.05 * ours.tokens.float().norm()
 
     eager = transformers.AutoModel.from_pretrained(tmp_path, attn_implementation="eager").eval()
@@ -53,9 +60,9 @@ def test_saliency_and_keys_are_those_of_the_last_attention_layer(architecture, t
         lambda *a: keys.append(a[2])
     )
     pixels = torch.tensor((image / 255 - IMAGENET_MEAN) / IMAGENET_STD).float().permute(2, 0, 1)[None]
-    output = eager(
-        pixels, output_attentions=True, **({"interpolate_pos_encoding": True} if architecture == "ViT" else {})
-    )
+    resizing = {"interpolate_pos_encoding": True} if architecture == "ViT" else {}
+    output = eager(pixels, output_attentions=True, output_hidden_states=True, **resizing)
+    assert torch.allclose(ours.middle.float(), output.hidden_states[1][0, -35:].view(5, 7, -1), atol=0.01, rtol=1e-3)
     row = output.attentions[-1][0, :, 0, -35:]
     assert torch.allclose(ours.saliency.flatten(), (row / row.mean(1, keepdim=True)).mean(0), atol=1e-4)
     assert torch.allclose(ours.keys.float(), keys[0][0, -35:].view(5, 7, -1), atol=0.01)
