@@ -95,6 +95,7 @@ class Schedule:
 
 @dataclass(kw_only=True)
 class FitSettings:
+    teachers: int = within(3)
     azimuths: int = within(2, 36)
     rounds: int = within(1)
     weights: dict[str, float] = within(0)

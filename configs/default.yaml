@@ -28,6 +28,7 @@ surface:
   triangles: 15000              # of the skin, about
 
 fit:
+  teachers: 40                  # photos that shape the model, at most; any others are then fitted to it
   azimuths: 8                   # viewpoints tried for each photo
   rounds: 4                     # of viewpoint search and shared fitting
   weights:

@@ -11,6 +11,7 @@ features:
 masks: {size: 512, clusters: 8, intruders: false}
 surface: {subdivisions: 4, fuse: false}   # 2,562 vertices a rigid part
 fit:
+  teachers: 10000                         # all the photos
   rounds: 4                               # of 250 steps: 1,000 shared steps
   weights: {ground: 0, limits: 0, collision: 0}
   schedule:

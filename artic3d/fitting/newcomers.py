@@ -37,9 +37,11 @@ def place_newcomers(
 ) -> Fit:
     """A first fit. The search also starts from the learned poses; any `poses` that are given take its place."""
     fit = replace(start, poses=poses or start.poses).to(targets.masks.device)
+    light = coarse(fit)
     if poses is None:
-        fit = replace(fit, poses=search_viewpoints(coarse(fit), targets, search, keep=1, known=fit.poses))
-    return newcomers_round(fit, targets, search, phase, TURNS[0])
+        light = replace(light, poses=search_viewpoints(light, targets, search, keep=1, known=fit.poses))
+    light = newcomers_round(light, targets, search, phase, TURNS[0])  # the two have one shape, which changes in place
+    return replace(fit, poses=light.poses, curves=light.curves)
 
 
 def newcomers_round(fit: Fit, targets: Targets, search: SearchSettings, phase: Phase, turn: float = TURNS[1]) -> Fit:

@@ -5,6 +5,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
+def evenly[T](items: list[T], count: int) -> list[T]:
+    """At most so many, from the first to the last."""
+    return [items[n] for n in sorted({*np.linspace(0, len(items) - 1, count).round().astype(int).tolist()})]
+
+
 def farthest_first(points: np.ndarray, count: int, density: np.ndarray | float = 1.0) -> np.ndarray:
     """Indices such that every prefix is evenly spread, `density` times more finely where that is above 1."""
     columns = np.ascontiguousarray(points.T, np.float32)

@@ -1,4 +1,4 @@
-"""A lit, textured, smooth-edged picture of one mesh, in one pass: the Numba twin of `shrink(textured(...))`."""
+"""Lit, smooth-edged pictures of one mesh, in one pass. `portrait` is the Numba twin of `shrink(textured(...))`."""
 
 import numpy as np
 import torch
@@ -54,6 +54,26 @@ def _lay_over(
                 totals = red, green, blue, covered
                 for k in range(image.shape[2]):
                     image[row, column, k] += share * (totals[k] - covered * image[row, column, k])
+
+
+def tinted(pixels: Tensor, faces: Tensor, colours: Tensor, size: int) -> Tensor:
+    """(size, size, 4) premultiplied RGBA of (V, 3) pixels with (V, 3) colours, lit."""
+    raster, image = Raster.of(SAMPLES * pixels[None], faces, SAMPLES * size), torch.zeros(size, size, 4)
+    _tint(*arrays(raster.fragments.face[0], raster.vertices[0].T, faces, colours * brightness(raster)[0], image))
+    return image / SAMPLES**2
+
+
+@serial
+def _tint(face: ndarray, pixels: ndarray, faces: ndarray, colours: ndarray, sums: ndarray) -> None:
+    for y in range(len(face)):
+        for x in range(face.shape[1]):
+            if face[y, x] >= 0:
+                a, b, c = faces[face[y, x], 0], faces[face[y, x], 1], faces[face[y, x], 2]
+                wa, wb, wc = corner_weights(pixels, a, b, c, f32(x + 0.5), f32(y + 0.5))
+                for k in range(3):
+                    colour = wa * colours[a, k] + wb * colours[b, k] + wc * colours[c, k]
+                    sums[y // SAMPLES, x // SAMPLES, k] += min(max(colour, 0), 1)
+                sums[y // SAMPLES, x // SAMPLES, 3] += 1
 
 
 @inlined

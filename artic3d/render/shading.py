@@ -19,13 +19,6 @@ def brightness(raster: Raster) -> Tensor:
     return AMBIENT + DIRECT * (0.5 + 0.5 * lambert[..., None]).clamp_min(0) ** FALLOFF
 
 
-def shade(vertices: Tensor, faces: Tensor, colours: Tensor, size: int, samples: int = 2) -> Tensor:
-    """(N, size, size, 4) premultiplied RGBA of meshes in pixels, with (V, 3) or (N, V, 3) vertex colours."""
-    raster = Raster.of(vertices * samples, faces, size * samples)
-    rgb = raster.colours(colours * brightness(raster))
-    return shrink(torch.cat([rgb.clamp(0, 1), raster.mask()[..., None]], -1), samples)
-
-
 def shrink(images: Tensor, factor: int) -> Tensor:
     return F.avg_pool2d(images.permute(0, 3, 1, 2), factor).permute(0, 2, 3, 1)
 

@@ -1,6 +1,5 @@
 """What the report shows of one animal."""
 
-import base64
 import math
 
 from torch import Tensor
@@ -13,16 +12,11 @@ from artic3d.store import layout
 from artic3d.store.run import Run
 
 TURN, SIDE_ON = 0.8, 0.9  # radians: an animal is turned this far; to the front if it is side-on, and else away from it
-VIEWS, QUALITY, OVERLAY_SIZE = 5, 85, 384
+VIEWS, QUALITY, OVERLAY_SIZE, OVERLAY_LEVELS = 5, 85, 384, 51
 
 
 def key(run: Run, n: int) -> str:
     return layout.card_key(run.ids[n], run.is_superseded(n))
-
-
-def script(key: str, glb: bytes) -> bytes:
-    """A page on disk may not fetch a file, but it may load a script."""
-    return b'receive("%s", "%s");\n' % (key.encode(), base64.b64encode(glb))
 
 
 def azimuths(animal: Animal) -> tuple[float, float]:
@@ -36,8 +30,9 @@ def turned(run: Run, n: int) -> Tensor:
 
 
 def picture(run: Run, n: int, turned: Tensor) -> bytes:
-    tiles = [tile(run.observations, n) for tile in (pictures.photo, pictures.mask)]
-    tiles += [pictures.overlay(run.observations, n, run.animals[n]), turned]
+    seen = run.observed([run.ids[n]])
+    tiles = [tile(seen, 0) for tile in (pictures.photo, pictures.mask)]
+    tiles += [pictures.overlay(seen, 0, run.animals[n]), turned]
     return encode(pictures.sheet(tiles), quality=QUALITY)
 
 
@@ -46,7 +41,7 @@ def overlay(run: Run, n: int) -> bytes:
     animal = run.animals[n]
     image = pictures.parts(animal.in_crop(OVERLAY_SIZE), run.skeleton, animal.rig.surface, OVERLAY_SIZE)
     image[..., :3] /= image[..., 3:].clamp_min(1e-3)
-    return encode(as_bytes(image), "PNG")
+    return encode(as_bytes((image * OVERLAY_LEVELS).round() / OVERLAY_LEVELS), "PNG")
 
 
 def before_and_after(run: Run, n: int) -> bytes:

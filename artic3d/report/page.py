@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from torch import Tensor
 
 from artic3d.data.corrections import FACINGS
 from artic3d.model.skeleton import Skeleton
@@ -61,28 +60,27 @@ def _models(run: Run) -> Iterator[dict[str, Any]]:
     for n, record in enumerate(run.manifest.photos):
         for version in (run, run.unrefined)[: 1 + record.is_refined]:
             animal, key = version.animals[n], cards.key(version, n)
-            view, refused = photo_view(animal), None if record.is_refined else record.refinement
-            ends, root = animal.joints(), animal.rig.starts[:1]
-            yield _photo(run, record.id, record.file) | {
-                "key": key,
-                "name": record.file + ", unrefined" * (version is not run),
-                "unrefined": version is not run,
-                "quality": animal.quality,
-                "poor": bool(animal.faults),
-                "doubts": [asdict(doubt) for doubt in animal.doubts],
-                "note": f"Its refinement was rejected: {refused.reason}." if refused else "",
-                "size": [record.crop.width, record.crop.height],
-                "square": [record.crop.left, record.crop.top, record.crop.side, record.crop.side],
-                "joints": _rounded(animal.camera.pixels(ends)),
-                "root": _rounded(animal.camera.pixels(root))[0],
-                "crop": layout.crop(record.id),
-                "picture": layout.card_picture(key),
-                "overlay": layout.card_overlay(key),
-                "script": layout.card_script(key),
-                "download": version.glb_name(n),
-                "view": view,
-                "whole": whole_view(animal.rig, animal.posed(), view.orbit[0]),
-            }
+            refused = None if record.is_refined else record.refinement
+            yield (
+                _photo(run, record.id, record.file)
+                | json.loads(run.snapshot.read(layout.card_views(key)))
+                | {
+                    "key": key,
+                    "name": record.file + ", unrefined" * (version is not run),
+                    "unrefined": version is not run,
+                    "quality": animal.quality,
+                    "poor": bool(animal.faults),
+                    "doubts": [asdict(doubt) for doubt in animal.doubts],
+                    "note": f"Its refinement was rejected: {refused.reason}." if refused else "",
+                    "size": [record.crop.width, record.crop.height],
+                    "square": [record.crop.left, record.crop.top, record.crop.side, record.crop.side],
+                    "crop": layout.crop(record.id),
+                    "picture": layout.card_picture(key),
+                    "overlay": layout.card_overlay(key),
+                    "script": layout.card_script(key),
+                    "download": version.glb_name(n),
+                }
+            )
 
 
 def _filmed(run: Sequence) -> dict[str, Any]:
@@ -122,10 +120,6 @@ def _starts(skeleton: Skeleton) -> list[int]:
         at_its_start = parent >= 0 and math.dist(bone.start, above.start) < math.dist(bone.start, above.end)
         starts.append(skeleton.parents[parent] if at_its_start else parent)
     return starts
-
-
-def _rounded(points: Tensor) -> list[list[float]]:
-    return [[round(value, 1) for value in point] for point in points.tolist()]
 
 
 def _sheets(run: Run) -> list[dict[str, Any]]:

@@ -15,8 +15,8 @@ from artic3d.model.rig import Animal, Rig
 from artic3d.model.skeleton import Skeleton
 from artic3d.model.surface import Surface
 from artic3d.perception.observations import Observations
-from artic3d.render.portrait import portrait
-from artic3d.render.shading import as_bytes, over, resized, shade
+from artic3d.render.portrait import portrait, tinted
+from artic3d.render.shading import as_bytes, over, resized
 from artic3d.runtime.workers import threaded_map
 
 TILE, PAPER = 192, 0.96
@@ -49,7 +49,7 @@ def _colour(role: str, side: int, depth: int) -> tuple[float, float, float]:
 
 def parts(vertices: Tensor, skeleton: Skeleton, surface: Surface, size: int = TILE) -> Tensor:
     """(size, size, 4) of (V, 3) pixels, coloured by bone."""
-    return shade(vertices[None], surface.faces, surface.weight_table.T @ bone_colours(skeleton), size)[0]
+    return tinted(vertices, surface.faces, surface.weight_table.T @ bone_colours(skeleton), size)
 
 
 def photo(seen: Observations, n: int) -> Tensor:

@@ -33,12 +33,20 @@ function missing() {
 }
 
 // A model's script calls this.
-function receive(key, base64) {
-  if (key !== chosen.key) return;
-  const bytes = Uint8Array.from(atob(base64), letter => letter.charCodeAt(0));
-  loading = chosen;
-  URL.revokeObjectURL(viewer.src);
-  viewer.src = $("download").href = URL.createObjectURL(new Blob([bytes], {type: "model/gltf-binary"}));
+async function receive(key, base64) {
+  const model = chosen;
+  if (key !== model.key) return;
+  loading = model;
+  try {
+    const packed = new Blob([Uint8Array.from(atob(base64), letter => letter.charCodeAt(0))]).stream();
+    const planes = new Uint8Array(await new Response(packed.pipeThrough(new DecompressionStream("deflate"))).arrayBuffer());
+    const bytes = planes.map((_, n) => planes[n % 4 * planes.length / 4 + (n >> 2)]);
+    if (model !== chosen) return;
+    URL.revokeObjectURL(viewer.src);
+    viewer.src = URL.createObjectURL(new Blob([bytes], {type: "model/gltf-binary"}));
+  } catch {
+    if (model === chosen) missing();
+  }
 }
 
 async function play() {

@@ -1,5 +1,6 @@
 """Where the report's 3D viewer stands, in the frame of an animal's GLB and as model-viewer takes it."""
 
+import json
 import math
 from typing import NamedTuple
 
@@ -45,6 +46,14 @@ def whole_view(rig: Rig, posed: Tensor, theta: float = SPECIES_THETA) -> View:
         middle[1] = points[:, 1].max() / 2
     radius = ROOM * float((points - middle).norm(dim=1).max())
     return View(middle.tolist(), (theta, 90 - ELEVATION, radius / math.sin(math.radians(FIELD / 2))), FIELD)
+
+
+def card_views(animal: Animal) -> bytes:
+    """All that the page needs of an animal's mesh, so that it can be written again without posing every one."""
+    view, pixels = photo_view(animal), animal.camera.pixels(torch.cat([animal.rig.starts[:1], animal.joints()]))
+    root, *joints = ([round(value, 1) for value in point] for point in pixels.tolist())
+    whole = whole_view(animal.rig, animal.posed(), view.orbit[0])
+    return json.dumps({"joints": joints, "root": root, "view": view, "whole": whole}).encode()
 
 
 def _lift(vertices: Tensor) -> Tensor:

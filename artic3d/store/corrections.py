@@ -10,6 +10,7 @@ from artic3d.runtime.progress import listed, log
 from artic3d.store import layout, records
 from artic3d.store.draft import Draft
 from artic3d.store.manifest import CommandRecord, CorrectionRecord
+from artic3d.store.observed import observation_files
 from artic3d.store.run import Run
 
 
@@ -45,7 +46,7 @@ def keep_animal(draft: Draft, run: Run, id: str, command: int) -> None:
     """Keep all that the run has of one animal, for `kept_animal` to find."""
     n, folder = run.index(id), layout.undo(id, command)
     files = {name: run.snapshot.read(name) for name in layout.own_files(id) if name in draft.manifest.files}
-    files |= records.observation_files(run.observations[[n]])
+    files |= observation_files(run.observed([id]))
     files |= records.fit_files(run.fit().of_photos([n]), layout.MODEL)
     files |= records.animal_files(run.species, [run.unrefined.animals[n]])
     draft.put({folder + name: content for name, content in files.items()})

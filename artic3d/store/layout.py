@@ -24,8 +24,25 @@ DEMO_ENSEMBLE = "ensemble"
 LOCK, DRAFT, DAMAGED = ".lock", ".unfinished", "damaged"
 PROGRESS, JOURNAL = "stages.json", "finishing.json"  # in the draft: what is done; and what is left to move
 
-FOLDERS = ("scenes", "undo", "coat", "crops", "textures", "confidence", "refined", "losses", "stages", "glb", "report")
+FOLDERS = (
+    "observations",
+    "scenes",
+    "undo",
+    "coat",
+    "crops",
+    "textures",
+    "confidence",
+    "refined",
+    "losses",
+    "stages",
+    "glb",
+    "report",
+)
 TOP_FILES = (MANIFEST, SKELETON, OBSERVATIONS, OBSERVED, ANIMALS, MODEL, DETAIL, SPECIES, MOTION, FOOTAGE, REPORT)
+
+
+def observed(id: str) -> str:
+    return f"observations/{id}.safetensors"
 
 
 def scene(id: str) -> str:
@@ -73,6 +90,10 @@ def card_overlay(key: str) -> str:
     return f"report/{key}.png"
 
 
+def card_views(key: str) -> str:
+    return f"report/{key}.json"
+
+
 def card_script(key: str) -> str:
     return f"report/{key}.js"
 
@@ -81,9 +102,9 @@ def tile_names(sheet: str) -> str:
     return sheet.removesuffix("jpg") + "json"
 
 
-def shown_files(id: str, unrefined: bool = False) -> tuple[str, str, str, str]:
+def shown_files(id: str, unrefined: bool = False) -> tuple[str, ...]:
     key = card_key(id, unrefined)
-    return glb(id, unrefined), card_script(key), card_picture(key), card_overlay(key)
+    return glb(id, unrefined), card_script(key), card_views(key), card_picture(key), card_overlay(key)
 
 
 def own_files(id: str) -> list[str]:

@@ -18,7 +18,7 @@ from artic3d.runtime.errors import Artic3dError, first_line
 from artic3d.runtime.files import code_digest, digest
 from artic3d.store import layout
 
-FORMAT = 5
+FORMAT = 6
 REBUILD = "run the same `artic3d fit` again, which rebuilds it"
 
 

@@ -1,95 +1,21 @@
-"""Observations, fits and animals as bytes, and back. Reading them executes nothing."""
+"""Fits and animals as bytes, and back. Reading them executes nothing."""
 
 import json
-from dataclasses import asdict, fields, replace
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-import safetensors.torch
 import torch
-from torch import Tensor
 
-from artic3d.geometry.crops import Crop
 from artic3d.model.rig import Animal, Rig
 from artic3d.model.skeleton import Skeleton, parse_skeleton
 from artic3d.model.surface import Surface
-from artic3d.perception.learned import Exemplars, Learned, Probe, Projection
-from artic3d.perception.observations import Observations
-from artic3d.perception.readings import Readings
 from artic3d.store import layout
 from artic3d.store.snapshot import Snapshot
+from artic3d.store.tensors import Tensors, arrays_of, packed, prefixed, read_tensors, tensor_bytes, under
 
 if TYPE_CHECKING:
     from artic3d.detail.sculpt import Template
     from artic3d.fitting.fit import Fit
-
-type Tensors = dict[str, Tensor]
-
-# Each field of `Learned`, with its type and the stored names of its own fields.
-LEARNED: dict[str, tuple[type, tuple[str, ...]]] = {
-    "coarse": (Probe, ("probe_weight", "probe_bias")),
-    "fine": (Probe, ("finer_weight", "finer_bias")),
-    "exemplars": (Exemplars, ("witnesses",)),
-    "intruder": (Probe, ("foreign_weight", "foreign_bias")),
-    "projection": (Projection, ("mean", "basis", "centres")),
-    "kinship": (Probe, ("kin_weight", "kin_bias")),
-}
-
-
-def prefixed(prefix: str, tensors: Tensors) -> Tensors:
-    return {f"{prefix}.{name}": tensor for name, tensor in tensors.items()}
-
-
-def under(prefix: str, tensors: Tensors) -> Tensors:
-    return {name.removeprefix(f"{prefix}."): t for name, t in tensors.items() if name.startswith(f"{prefix}.")}
-
-
-def arrays_of(record: Any) -> Tensors:
-    return {f.name: value for f in fields(record) if isinstance(value := getattr(record, f.name), Tensor)}
-
-
-def tensor_bytes(tensors: Tensors) -> bytes:
-    return safetensors.torch.save({key: t.detach().cpu().contiguous().clone() for key, t in tensors.items()})
-
-
-def read_tensors(snapshot: Snapshot, name: str) -> Tensors:
-    return safetensors.torch.load(snapshot.read(name))
-
-
-def learned_tensors(learned: Learned) -> Tensors:
-    return {
-        name: tensor
-        for field, (_, names) in LEARNED.items()
-        if (part := getattr(learned, field))
-        for name, tensor in zip(names, arrays_of(part).values())
-    }
-
-
-def learned_from(stored: Tensors, anatomy: bool) -> Learned:
-    parts: dict[str, Any] = {
-        field: kind(*(stored[name] for name in names)) if names[0] in stored else None
-        for field, (kind, names) in LEARNED.items()
-    }
-    return Learned(**parts, anatomy=anatomy)
-
-
-def observation_files(seen: Observations) -> dict[str, bytes]:
-    learned = prefixed("learned", learned_tensors(seen.learned))
-    readings = prefixed("readings", arrays_of(seen.readings)) if seen.readings else {}
-    return {
-        layout.OBSERVATIONS: tensor_bytes(arrays_of(seen) | learned | readings),
-        layout.OBSERVED: json.dumps({"ids": seen.ids, "crops": [asdict(crop) for crop in seen.crops]}).encode(),
-    }
-
-
-def read_observations(snapshot: Snapshot) -> Observations:
-    """In the order in which they were seen, which need not be that of the animals."""
-    record, tensors = json.loads(snapshot.read(layout.OBSERVED)), read_tensors(snapshot, layout.OBSERVATIONS)
-    arrays = {name: tensor for name, tensor in tensors.items() if "." not in name}
-    crops = msgspec.convert(record["crops"], list[Crop])
-    readings = Readings(**read) if (read := under("readings", tensors)) else None
-    learned = learned_from(under("learned", tensors), bool(readings))
-    return Observations(record["ids"], crops, learned=learned, readings=readings, **arrays)
 
 
 def skeleton_record(skeleton: Skeleton) -> dict[str, Any]:
@@ -104,9 +30,13 @@ def fit_tensors(fit: Fit) -> Tensors:
     return state | {key: torch.tensor(value) for key, value in numbers.items()}
 
 
+HALVED = "shape.mlps.own", "features.sums", "warps"  # they have a long row a photo, and three digits are enough
+
+
 def fit_files(fit: Fit, name: str, stage: str | None = None) -> dict[str, bytes]:
     """Its state under this name, and the curves of the stage that led to it."""
-    return {name: tensor_bytes(fit_tensors(fit))} | ({layout.losses(stage): _curves(fit)} if stage else {})
+    state = {key: values.half() if key in HALVED else values for key, values in fit_tensors(fit).items()}
+    return {name: tensor_bytes(packed(state))} | ({layout.losses(stage): _curves(fit)} if stage else {})
 
 
 def _curves(fit: Fit) -> bytes:
@@ -119,7 +49,8 @@ def _curves(fit: Fit) -> bytes:
 
 
 def read_fit(snapshot: Snapshot, name: str) -> Fit:
-    fit = fit_from(read_tensors(snapshot, name), parse_skeleton(snapshot.manifest.skeleton))
+    state = {key: values.float() if key in HALVED else values for key, values in read_tensors(snapshot, name).items()}
+    fit = fit_from(state, parse_skeleton(snapshot.manifest.skeleton))
     return replace(fit, individual=True) if name == layout.MODEL else fit
 
 
@@ -159,5 +90,7 @@ def read_templates(snapshot: Snapshot) -> list[Template]:
 
 def animal_files(species: Rig, animals: list[Animal]) -> dict[str, bytes]:
     rows = [prefixed("rig", arrays_of(a.rig)) | prefixed("camera", arrays_of(a.camera)) | arrays_of(a) for a in animals]
-    shared = prefixed("surface", arrays_of(species.surface)) | prefixed("species", arrays_of(species))
+    surface = prefixed("surface", arrays_of(species.surface))
+    taps = {name: surface.pop(name) for name in ("surface.taps", "surface.tap_weights")}
+    shared = surface | packed(taps) | prefixed("species", arrays_of(species))
     return {layout.ANIMALS: tensor_bytes({name: torch.stack([row[name] for row in rows]) for name in rows[0]} | shared)}

@@ -13,9 +13,11 @@ from torch import Tensor
 
 from artic3d.data.names import folded
 from artic3d.geometry.camera import Camera
+from artic3d.geometry.sampling import evenly
 from artic3d.model.rig import Animal, Rig, Texture
 from artic3d.model.skeleton import Skeleton, parse_skeleton
 from artic3d.model.surface import Surface
+from artic3d.perception.learned import Learned
 from artic3d.perception.observations import Observations
 from artic3d.quality.verdict import Verdict, verdict_on
 from artic3d.runtime.errors import Artic3dError
@@ -23,11 +25,16 @@ from artic3d.runtime.files import code_digest
 from artic3d.runtime.progress import listed
 from artic3d.store import layout
 from artic3d.store.manifest import Damaged, PhotoRecord
-from artic3d.store.records import Tensors, read_fit, read_observations, read_tensors, under
+from artic3d.store.observed import read_observations
+from artic3d.store.records import read_fit
 from artic3d.store.snapshot import Snapshot
+from artic3d.store.tensors import Tensors, read_tensors, under
 
 if TYPE_CHECKING:
     from artic3d.fitting.fit import Fit
+
+
+SAMPLE = 40
 
 
 def decoded(content: bytes) -> Tensor:
@@ -142,7 +149,7 @@ class Run:
     @cached_property
     def verdict(self) -> Verdict:
         """What is doubtful about the run as a whole, and which animals are poor. Printed, it says what to do."""
-        return verdict_on(self.observations, self.animals, self.plan, self.individual, self.manifest.species)
+        return verdict_on(self.sample, self.animals, self.plan, self.individual, self.manifest.species)
 
     @property
     def plan(self) -> str | None:
@@ -172,14 +179,28 @@ class Run:
     @cached_property
     def showpiece(self) -> int:
         """The animal whose coat dresses the species: a good fit, in a colour near the middle of them all."""
-        seen = self.observations
+        seen, rows = self.sample, list(map(self.ids.index, self.sample.ids))
         colours = torch.stack([image[mask].float().mean(0).log1p() for image, mask in zip(seen.images, seen.masks)])
         oddness = torch.cdist(colours, colours).nanmean(1).nan_to_num(torch.inf)
-        return int((torch.tensor([_merit(animal) for animal in self.animals]) - ODDNESS_COST * oddness).argmax())
+        return rows[int((torch.tensor([_merit(self.animals[n]) for n in rows]) - ODDNESS_COST * oddness).argmax())]
 
     @cached_property
     def observations(self) -> Observations:
-        return read_observations(self.snapshot).only(self.ids)
+        return self.observed([photo.id for photo in self.manifest.photos])
+
+    def observed(self, ids: list[str]) -> Observations:
+        return read_observations(self.snapshot, ids)
+
+    @cached_property
+    def learned(self) -> Learned:
+        """With which further photos are seen as its own were."""
+        return self.observed([self.manifest.photos[0].id]).learned
+
+    @cached_property
+    def sample(self) -> Observations:
+        """Of all the photos; or of so many from all over a large run as say what it is like."""
+        ids = [photo.id for photo in self.manifest.photos]
+        return self.observations if len(ids) <= SAMPLE else self.observed(evenly(ids, SAMPLE))
 
     def fit(self) -> Fit:
         """The optimiser's state, to go on from."""

@@ -12,13 +12,12 @@ from artic3d.animation.clip import Clip
 from artic3d.animation.filmed import filmed
 from artic3d.geometry.camera import Camera
 from artic3d.model.rig import Animal, Rig
-from artic3d.perception.observations import Observations
 from artic3d.quality.verdict import Verdict
 from artic3d.runtime.progress import listed
 from artic3d.store import layout
 from artic3d.store.manifest import PhotoRecord, SequenceRecord
-from artic3d.store.records import Tensors, arrays_of, prefixed, read_tensors, tensor_bytes, under
 from artic3d.store.run import Run
+from artic3d.store.tensors import Tensors, arrays_of, prefixed, read_tensors, tensor_bytes, under
 
 
 class Sequence(Run):
@@ -54,10 +53,6 @@ class Sequence(Run):
     def masks(self) -> np.ndarray:
         packed = self._motion["masks"].numpy()
         return np.unpackbits(packed, 2, packed.shape[1]).astype(bool)
-
-    @cached_property
-    def observations(self) -> Observations:
-        return self.key_frames.observations
 
     @cached_property
     def showpiece(self) -> int:

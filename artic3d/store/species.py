@@ -19,14 +19,16 @@ from artic3d.detail.sculpt import Template
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.review import usual_feet
 from artic3d.model.body_plans import PLANS
-from artic3d.model.rig import well_fitted
+from artic3d.model.rig import Animal, well_fitted
 from artic3d.model.skeleton import parse_skeleton
 from artic3d.perception.learned import Learned
 from artic3d.perception.observations import Observations
 from artic3d.runtime.errors import Artic3dError, first_line
 from artic3d.runtime.files import SIGNATURE
 from artic3d.store import layout, records
+from artic3d.store.observed import learned_from, learned_tensors
 from artic3d.store.run import Run, decoded
+from artic3d.store.tensors import Tensors, prefixed, tensor_bytes, under
 
 FORMAT = 1
 DESCRIPTION, TENSORS, COAT = "species.json", "species.safetensors", "coat.jpg"
@@ -65,21 +67,26 @@ class Species:
         """
         if layout.SPECIES in run.manifest.files:
             return parse_species(run.snapshot.read(layout.SPECIES), run.folder / layout.SPECIES)
-        run, fit, seen = run.unrefined, run.fit(), run.observations
-        others = [n for n in range(len(run.ids)) if n not in without] or list(without)
-        rows = [others[k] for k in well_fitted([run.animals[n] for n in others])]
-        rows = sorted(sorted(rows, key=lambda n: -run.animals[n].standing)[:MOST_ANIMALS])
+        run, settings = run.unrefined, {section: run.manifest.settings[section] for section in SEEING}
+        templates = records.read_templates(run.snapshot)
+        learned = Species.taught(run.fit(), run.animals, run.sample, templates, without)
+        coat = run.jpeg(run.showpiece) if dressed else b""
+        return replace(learned, name=run.title, plan=run.plan, coat=coat, settings=settings)
+
+    @staticmethod
+    def taught(
+        fit: Fit, animals: list[Animal], seen: Observations, templates: list[Template], without: Collection[int] = ()
+    ) -> Species:
+        """What more photos are fitted to, with nothing that only its file needs."""
+        others = [n for n in range(len(animals)) if n not in without] or list(without)
+        rows = [others[k] for k in well_fitted([animals[n] for n in others])]
+        rows = sorted(sorted(rows, key=lambda n: -animals[n].standing)[:MOST_ANIMALS])
         features = replace(fit.features, sums=fit.features.sums[others].sum(0, keepdim=True))
-        return Species(
-            run.title,
-            run.plan,
+        best, feet = (
             replace(fit.of_photos(rows), features=features, warps=None),
-            seen.learned,
-            records.read_templates(run.snapshot),
-            run.jpeg(run.showpiece) if dressed else b"",
-            {section: run.manifest.settings[section] for section in SEEING},
             None if seen.readings else usual_feet(seen, fit),
         )
+        return Species("", None, best, seen.learned, templates, b"", {}, feet)
 
     def check_plan(self, seen: Observations) -> None:
         if self.plan and seen.readings:
@@ -97,14 +104,14 @@ class Species:
         )
         skeleton["reference"] = None  # it names a photo
         description = Description(FORMAT, self.name, self.plan, skeleton, self.learned.anatomy, self.settings, feet)
-        tensors = records.prefixed("fit", records.fit_tensors(self.fit))
-        tensors |= records.prefixed("learned", records.learned_tensors(self.learned))
-        tensors |= records.prefixed("detail", records.template_tensors(self.templates))
-        files = {DESCRIPTION: msgspec.json.encode(description), TENSORS: records.tensor_bytes(tensors), COAT: self.coat}
+        tensors = prefixed("fit", records.fit_tensors(self.fit))
+        tensors |= prefixed("learned", learned_tensors(self.learned))
+        tensors |= prefixed("detail", records.template_tensors(self.templates))
+        files = {DESCRIPTION: msgspec.json.encode(description), TENSORS: tensor_bytes(tensors), COAT: self.coat}
         with ZipFile(buffer := io.BytesIO(), "w") as archive:
             for name, content in files.items():
                 archive.writestr(
-                    ZipInfo(name), content.replace(SIGNATURE.encode(), SIGNATURE.lower().encode()), ZIP_DEFLATED
+                    ZipInfo(name), content.replace(SIGNATURE.encode(), SIGNATURE.lower().encode()), ZIP_DEFLATED, 1
                 )
             archive.comment = SIGNATURE.encode()
         return buffer.getvalue()
@@ -144,9 +151,9 @@ def parse_species(content: bytes, path: Path) -> Species:
         raise Artic3dError(f"{path} is damaged, or is no species file ({first_line(error)[:120]})") from error
 
 
-def _checked(description: Description, tensors: records.Tensors, coat: bytes) -> Species:
+def _checked(description: Description, tensors: Tensors, coat: bytes) -> Species:
     """The kernels trust every index that they are given."""
-    fit = records.fit_from(records.under("fit", tensors), parse_skeleton(description.skeleton))
+    fit = records.fit_from(under("fit", tensors), parse_skeleton(description.skeleton))
     surface, skeleton = fit.model.surface, fit.model.skeleton
     limits = [(rows, len(surface)) for rows in (surface.faces, surface.mirror, fit.features.vertices)]
     limits += [(surface.bones, len(skeleton)), (surface.taps, fit.model.shape().points[0, :, 0].numel())]
@@ -158,8 +165,8 @@ def _checked(description: Description, tensors: records.Tensors, coat: bytes) ->
     if description.plan not in (*PLANS, None) or set(description.settings) != set(SEEING):
         raise ValueError("its description is not ours")
     fit.finished(), decoded(coat)
-    learned = records.learned_from(records.under("learned", tensors), description.anatomy)
-    templates, feet = records.templates_from(records.under("detail", tensors)), description.feet
+    learned = learned_from(under("learned", tensors), description.anatomy)
+    templates, feet = records.templates_from(under("detail", tensors)), description.feet
     feet_likeness = None if feet is None else torch.tensor(feet)
     return Species(
         description.name, description.plan, fit, learned, templates, coat, description.settings, feet_likeness

@@ -13,7 +13,6 @@ from artic3d.config import Settings
 from artic3d.data.corrections import Correction, as_written
 from artic3d.fitting.pins import legs_named, still_to_exchange
 from artic3d.inputs.hints import check_box
-from artic3d.perception.observations import Observations
 from artic3d.perception.observe import observe
 from artic3d.runtime.errors import Artic3dError
 from artic3d.runtime.progress import listed, log
@@ -21,13 +20,13 @@ from artic3d.store import layout
 from artic3d.store.corrections import keep_animal, kept_animal, order_with_left_out
 from artic3d.store.draft import Draft
 from artic3d.store.manifest import CommandRecord, CorrectionRecord
-from artic3d.store.records import read_observations
 from artic3d.store.run import Run
+from artic3d.workflows.animals import NewcomerSettings
+from artic3d.workflows.masks import change_observations
 from artic3d.workflows.newcomers import fit_newcomers, pinned, put_among, put_rows
 from artic3d.workflows.painting import paint_more
 from artic3d.workflows.publishing import publish
 from artic3d.workflows.scenes import scene_of, stand_in
-from artic3d.workflows.steps import NewcomerSettings, put_observations
 
 
 def correct_animal(folder: Path, id: str, changes: Mapping[str, Any], settings: Settings) -> Run:
@@ -120,10 +119,10 @@ def _bring_about(draft: Draft, run: Run, id: str, wanted: Correction, settings: 
         ]
         if found_anew := id not in run.ids or wanted.box != before.box:
             check_box(photos[0])
-            seen = observe(photos, settings.perception, run.observations.learned)[0]
-            _put_seen(draft, run, seen)
+            seen = observe(photos, settings.perception, run.learned)[0]
+            change_observations(draft, run, seen)
         if found_anew or wanted.facing != before.facing:  # legs are exchanged as the new view has them
-            seen = seen if found_anew else run.observations.only([id])
+            seen = seen if found_anew else run.observed([id])
             twice = still_to_exchange(wanted, run.skeleton)
             rough = replace(options, own=replace(options.own, detail=replace(options.own.detail, rounds=0)))
             mended = fit_newcomers(draft, Run(draft.snapshot()), seen, photos, rough if twice else options)
@@ -150,18 +149,11 @@ def _put_back(draft: Draft, run: Run, id: str, command: CommandRecord) -> None:
         draft.put(
             {name: kept.snapshot.read(name) for name in layout.own_files(id) if folder + name in draft.manifest.files}
         )
-        _put_seen(draft, run, kept.observations)
+        change_observations(draft, run, kept.observations)
         put_among(draft, run, kept.manifest.photos, kept.unrefined.animals, kept.fit())
     else:
         _take_out(draft, run, id)
         if command.skipped:
             draft.manifest.skipped[id], record.rank = command.skipped, None
-            stored = read_observations(run.snapshot)
-            put_observations(draft, stored.only([other for other in stored.ids if other != id]))
+            change_observations(draft, run, without=id)
     draft.remove(name for name in run.manifest.files if name.startswith(folder))
-
-
-def _put_seen(draft: Draft, run: Run, seen: Observations) -> None:
-    """Its one row takes the place of that id's, or else follows the others."""
-    both = read_observations(run.snapshot).joined(seen)
-    put_observations(draft, both[list({id: n for n, id in enumerate(both.ids)}.values())])

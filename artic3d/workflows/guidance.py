@@ -16,9 +16,9 @@ from artic3d.runtime.errors import Artic3dError, first_line
 from artic3d.runtime.hub import stamp
 from artic3d.runtime.progress import log
 from artic3d.store.draft import Draft
-from artic3d.store.records import read_observations
+from artic3d.store.observed import read_observations
+from artic3d.workflows.masks import put_observations
 from artic3d.workflows.step import step
-from artic3d.workflows.steps import put_observations
 
 ENHANCEMENT, REFINEMENT = "input enhancement", "refinement"
 

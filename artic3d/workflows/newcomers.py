@@ -1,17 +1,13 @@
 """Animals that are fitted to a finished run's model: those of added photos, and those that are corrected."""
 
-from dataclasses import replace
-
 from msgspec import structs
 
 from artic3d.data.photos import Photo
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.newcomers import joined
-from artic3d.fitting.pins import JointPins, with_legs_exchanged
-from artic3d.fitting.targets import Evidence
+from artic3d.fitting.pins import with_legs_exchanged
 from artic3d.model.rig import Animal
 from artic3d.perception.observations import Observations
-from artic3d.runtime.devices import choose_device
 from artic3d.runtime.progress import listed, log
 from artic3d.store import layout, records
 from artic3d.store.corrections import order_with_left_out
@@ -19,22 +15,19 @@ from artic3d.store.draft import Draft
 from artic3d.store.manifest import PhotoRecord
 from artic3d.store.run import Run
 from artic3d.store.species import Species
+from artic3d.workflows.animals import Newcomers, NewcomerSettings
 from artic3d.workflows.step import step
-from artic3d.workflows.steps import NewcomerSettings, own_animals, placed
 
 
 @step("single animals", Run)
 def fit_newcomers(draft: Draft, run: Run, seen: Observations, photos: list[Photo], settings: NewcomerSettings) -> None:
     """As the run's corrections want them. Each takes the place of the animal of its id, or else follows the others."""
     wanted = {id: record.wanted for id, record in run.manifest.corrections.items()}
-    evidence = Evidence.of(photos, seen, choose_device(settings.device), wanted)
-    evidence = replace(evidence, joints=JointPins.of(wanted, seen, run.skeleton), losses=settings.losses)
     before = {record.id: record for record in run.manifest.photos}
     rows = [run.ids.index(id) for id in seen.ids if id in before]
     poses = run.fit().of_photos(rows).poses if [run.animals[n].crop for n in rows] == seen.crops else None
     species = Species.of(run, without=rows)  # what a wrong fit saw must not draw the new one back
-    fit, evidence = placed(species, evidence, settings, poses)
-    fit, animals, _ = own_animals(fit, evidence, photos, settings.own, species.templates)
+    fit, animals = Newcomers(seen, photos, wanted, settings).fitted(species, poses)
 
     def record(animal: Animal, photo: Photo) -> PhotoRecord:
         if old := before.get(photo.id):
@@ -77,5 +70,5 @@ def pinned(draft: Draft, run: Run, photos: list[Photo], settings: NewcomerSettin
         record.wanted = with_legs_exchanged(record.wanted, run.unrefined.animals[run.index(photo.id)])
         if unknown := [bone for bone in record.wanted.pins if run.skeleton.named(bone) is None]:
             log.warning("the correction of %s names bones that the skeleton lacks: %s", photo.name, listed(unknown))
-    seen = run.observations.only([photo.id for photo in photos])
+    seen = run.observed([photo.id for photo in photos])
     return fit_newcomers(draft, Run(draft.snapshot()), seen, photos, settings)

@@ -25,6 +25,7 @@ from artic3d.texture.views import View, view_of
 from artic3d.workflows.step import step
 
 SMALLEST_CROP, CROP_QUALITY = 384, 95
+CONFIDENCE_STEP = 15  # of 255: finer ones say nothing more, and double the file
 DONORS = 16, 40  # the photos whose coats are kept at hand to fill in the others': for each animal, and at most
 
 type Source = tuple[Animal, bytes, Tensor]  # with its photo's sharp crop, and its mask
@@ -33,9 +34,15 @@ type Source = tuple[Animal, bytes, Tensor]  # with its photo's sharp crop, and i
 def paint_more(draft: Draft, run: Run, photos: list[Photo], settings: TextureSettings, earlier: Run) -> Run:
     """For the run's animals of these photos, which are new since the `earlier` run, or have changed."""
     coat = Species.of(run).coat if layout.SPECIES in run.manifest.files else None
-    return paint(
-        draft, run.species, run.unrefined.animals, run.observations, photos, settings, earlier, coat, run.individual
-    )
+    animals, ids = run.unrefined.animals, {photo.id for photo in photos}
+    ids |= {animals[n].id for n in _donors(animals, len(photos))}
+    animals = [animal for animal in animals if animal.id in ids]
+    seen = run.observed([animal.id for animal in animals])
+    return paint(draft, run.species, animals, seen, photos, settings, earlier, coat, run.individual)
+
+
+def _donors(animals: list[Animal], wanted: int) -> list[int]:
+    return sorted(range(len(animals)), key=lambda n: -animals[n].worth)[: min(DONORS[0] * wanted, DONORS[1])]
 
 
 @step("textures", Run)
@@ -76,7 +83,7 @@ def paint(
     draft.put({layout.crop(seen.ids[n]): jpeg(n) for n in wanted})
     if individual and earlier:
         return
-    donors = sorted(range(len(seen)), key=lambda n: -animals[n].worth)[: min(DONORS[0] * len(photos), DONORS[1])]
+    donors = _donors(animals, len(photos))
     lenders = [source(n) for n in sorted(donors)] + (portraits(species, decoded(typical)) if typical else [])
     painter = Painter(species, [row[0] for row in lenders], list(shared_map(_view, lenders, "Coats")), settings.size)
     if individual:
@@ -125,4 +132,6 @@ def _texture(painter: Painter, source: Source) -> tuple[bytes, bytes]:
 
 
 def _encoded(texture: Texture) -> tuple[bytes, bytes]:
-    return encode(texture.colours), encode(texture.confidence, "PNG")
+    return encode(texture.colours), encode(
+        (texture.confidence / CONFIDENCE_STEP).round().byte() * CONFIDENCE_STEP, "PNG"
+    )

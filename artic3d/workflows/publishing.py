@@ -5,7 +5,7 @@ from functools import partial
 from torch import Tensor
 
 from artic3d.exporting.exporter import Exporter
-from artic3d.report import cards, page, pictures, sheets
+from artic3d.report import cards, page, pictures, preview, sheets, views
 from artic3d.runtime.workers import shared_map
 from artic3d.store import layout
 from artic3d.store.draft import Draft
@@ -31,8 +31,17 @@ def _publish(draft: Draft, run: Run, changed: list[str], species: bool) -> None:
         names = {name for version in _versions(run, n) for name in _names(version, n) if not run.manifest.sequence}
         return names if run.ids[n] in changed else names - run.manifest.files.keys()
 
-    rows = [(n, names) for n in range(len(run.ids)) if (names := due(n)) or n < pictures.MOST_TILES]
-    run.observations, run.animals  # noqa: B018 - read once, before the threads start
+    def tiled(ids: list[str]) -> list[str]:
+        return ids[: pictures.MOST_TILES]
+
+    # The sheet of the first animals is drawn again only if one of those has changed.
+    redraw = (
+        tiled(run.ids) != tiled([photo.id for photo in draft.previous.photos])
+        or layout.ANIMALS_PICTURE not in run.manifest.files
+    )
+    redraw = redraw or any(id in changed or due(n) for n, id in enumerate(tiled(run.ids)))
+    rows = [(n, names) for n in range(len(run.ids)) if (names := due(n)) or (redraw and n < pictures.MOST_TILES)]
+    run.animals  # noqa: B018 - read once, before the threads start
     turned: list[Tensor] = []
     for tile, files in shared_map(partial(_of_one_animal, run), rows, "Models and report"):
         turned += [tile] * (len(turned) < pictures.MOST_TILES)
@@ -40,8 +49,9 @@ def _publish(draft: Draft, run: Run, changed: list[str], species: bool) -> None:
     model, script = layout.species_glb(run.title), layout.card_script("species")
     if species or not {model, script} <= run.manifest.files.keys():
         glb = Exporter(whole(run)).species_glb()
-        draft.put({model: glb, script: cards.script("species", glb)})
-    draft.put(sheets.named(layout.ANIMALS_PICTURE, turned, run.ids))
+        draft.put({model: glb, script: preview.script("species", glb)})
+    if redraw:
+        draft.put(sheets.named(layout.ANIMALS_PICTURE, turned, run.ids))
     draft.put(page.page_files(whole(Run(draft.snapshot()))))
 
 
@@ -62,5 +72,6 @@ def _of_one_animal(run: Run, row: tuple[int, set[str]]) -> tuple[Tensor, dict[st
         names = _names(version, n)
         glb = Exporter(version).built_glb(n) if names[0] in due else run.snapshot.read(names[0])
         picture = cards.picture(run, n, turned) if version is run else cards.before_and_after(run, n)
-        files |= dict(zip(names, (glb, cards.script(cards.key(version, n), glb), picture, cards.overlay(version, n))))
+        script, places = preview.script(cards.key(version, n), glb), views.card_views(version.animals[n])
+        files |= dict(zip(names, (glb, script, places, picture, cards.overlay(version, n)), strict=True))
     return turned, {name: content for name, content in files.items() if name in due}

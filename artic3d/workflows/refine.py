@@ -18,8 +18,8 @@ from artic3d.runtime.workers import shared_map
 from artic3d.store import layout
 from artic3d.store.draft import Draft
 from artic3d.store.manifest import RefinementRecord
-from artic3d.store.records import tensor_bytes
 from artic3d.store.run import Run
+from artic3d.store.tensors import tensor_bytes
 from artic3d.workflows.guidance import REFINEMENT, Guide, cause_of
 from artic3d.workflows.publishing import publish
 from artic3d.workflows.step import step

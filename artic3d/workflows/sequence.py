@@ -78,10 +78,6 @@ def _whole_size(frame: Photo) -> tuple[int, int]:
     return upright_size(frame.path)
 
 
-def key_frames(frames: list[Photo], count: int) -> list[Photo]:
-    return [frames[n] for n in sorted({*np.linspace(0, len(frames) - 1, count).round().astype(int).tolist()})]
-
-
 @dataclass(frozen=True)
 class Tracking:
     """All that the frames' poses depend on, beside the frames themselves and the run of the key frames."""

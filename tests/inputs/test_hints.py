@@ -353,7 +353,7 @@ def test_gif_and_jpe_are_photos_and_whatever_is_passed_over_is_named(folder, cap
 
 def test_a_runs_pictures_are_never_photos(brief_run, folder):
     (shutil.copytree(brief_run.folder, folder / "old") / "run.json").unlink()
-    shown = layout.shown_files("00")[2:]
+    shown = layout.shown_files("00")[3:]
     for name in ("stages/1-masks.jpg", "scenes/03.jpg", "crops/00.jpg", "textures/01.jpg", "confidence/02.png", *shown):
         shutil.copy(brief_run.folder / name, folder)
     artic3d.animate(brief_run, "01", "photo", folder / "walk.gif", settings=["video.size=64"])

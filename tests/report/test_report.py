@@ -9,6 +9,7 @@ from conftest import ODD_NAME, judge
 from PIL import Image
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
+from selenium.webdriver.support.wait import WebDriverWait
 
 from artic3d.model.rig import Doubt
 from artic3d.report.page import STAGES
@@ -58,7 +59,7 @@ def drawn(view):
     return view[..., 0] > view[..., 2] + 12
 
 
-def test_the_report_works_from_disk_after_a_move(driver, run, moved):
+def test_the_report_works_from_disk_after_a_move(driver, run, moved, tmp_path):
     assert driver.find_element("tag name", "h1").text == "<b>giraffe</b>"
     assert "broken.jpg cannot be read" in driver.find_element("id", "skipped").text
     choose(driver, ODD_NAME)
@@ -68,8 +69,12 @@ def test_the_report_works_from_disk_after_a_move(driver, run, moved):
         == driver.find_element("id", "download").get_attribute("download").replace(".glb", ".jpg")
         == f"{ODD_NAME}.jpg"
     )
-    size = driver.execute_async_script("fetch(download.href).then(r => r.blob()).then(b => arguments[0](b.size))")
-    assert size == (moved / "glb" / f"{ODD_NAME}.glb").stat().st_size
+    driver.execute_cdp_cmd(
+        "Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(tmp_path / "saved")}
+    )
+    driver.find_element("id", "download").click()
+    saved = WebDriverWait(driver, 20).until(lambda _: next(tmp_path.glob("saved/*.glb"), None))
+    assert saved.read_bytes() == (moved / "glb" / f"{ODD_NAME}.glb").read_bytes()
 
     def as_in_the_photo(view):
         mask = np.array(Image.fromarray(run.observations.masks[-1].numpy()).resize(view.shape[1::-1]))

@@ -145,7 +145,7 @@ def test_no_flipped_bit_of_a_manifest_changes_what_it_says(brief_run, copy):
     """Each bit of the fields that its own checksum depends on, and some of all the others."""
     path = copy / "run.json"
     content, said = path.read_bytes(), brief_run.manifest.fields() | {"seconds": None}
-    spans = re.finditer(rb'"format": 5|\n "files": \{\s*"\w|"stages/manifest.json"', content)
+    spans = re.finditer(rb'"format": 6|\n "files": \{\s*"\w|"stages/manifest.json"', content)
     places = [place for span in spans for place in range(*span.span())]
     assert len(places) > 40
     for place in [*places, *np.random.default_rng(0).integers(len(content), size=60)]:

@@ -22,7 +22,7 @@ RUNS = Path(__file__).parents[1] / "runs"
 def test_a_run_holds_its_settings_and_no_code_or_absolute_path(run):
     manifest = json.loads((run.folder / "run.json").read_text())
     assert (
-        manifest["format"] == 5 and manifest["settings"]["seed"] == 0 and manifest["settings"]["masks"]["size"] == 224
+        manifest["format"] == 6 and manifest["settings"]["seed"] == 0 and manifest["settings"]["masks"]["size"] == 224
     )
     files = [path for path in run.folder.rglob("[!.]*") if path.is_file()]
     assert {path.suffix for path in files} == {".json", ".safetensors", ".jpg", ".png", ".glb", ".html", ".js"}

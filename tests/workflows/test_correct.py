@@ -36,7 +36,7 @@ def test_joints_and_legs_go_where_they_are_told_and_undoing_is_exact(run, tmp_pa
     mended, stride = artic3d.open_run(copy), torch.dist(*pixels(run, id, *feet))
     assert (pixels(mended, id, *feet) - pixels(run, id, *feet).flip(0)).norm(dim=1).max() < 0.3 * stride
     assert torch.dist(pixels(mended, id, "muzzle")[0], torch.tensor([x, y])) < 12
-    assert of_others(mended, id) == of_others(run, id) and len(of_others(run, id)) == 7 * 7
+    assert of_others(mended, id) == of_others(run, id) and len(of_others(run, id)) == 7 * 8
     once = digests(copy)
     assert once[layout.glb(id)] != before[layout.glb(id)]
     assert digests(artic3d.correct(copy, id, swap_legs=True).folder) == once  # it is no toggle

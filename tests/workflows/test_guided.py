@@ -22,7 +22,7 @@ from artic3d.guidance.acceptance import Scores, refit_objection
 from artic3d.inputs.folders import find_photos
 from artic3d.store import layout
 from artic3d.store.records import arrays_of
-from artic3d.workflows import fit, guidance, refine, steps
+from artic3d.workflows import fit, guidance, masks, refine
 
 SHORT = [
     "guidance.novel_view.views=2",
@@ -191,7 +191,7 @@ def test_animate_with_tdass(trained, brief_run, tmp_path):
 
 
 def test_what_cannot_work_fails_before_the_long_work(photos, copy, tmp_path, monkeypatch):
-    monkeypatch.setattr(steps, "observe", None)
+    monkeypatch.setattr(masks, "observe", None)
     with pytest.raises(Artic3dError, match=r"cannot be loaded.*guidance\.model=FOLDER"):
         artic3d.fit(
             photos, tmp_path / "a", name="giraffe", settings=[f"guidance.model={photos}", "guidance.refine=always"]

@@ -8,7 +8,7 @@ from PIL import Image
 import artic3d
 from artic3d import Artic3dError
 from artic3d.store import keys
-from artic3d.workflows import steps
+from artic3d.workflows import masks
 
 
 def stages_done_again(caplog, *arguments, **options):
@@ -34,7 +34,7 @@ def test_a_change_redoes_just_the_stages_that_depend_on_it(brief_run, photos, ca
 
 def test_other_code_reuses_no_stage(brief_run, photos, tmp_path, monkeypatch):
     monkeypatch.setattr(keys, "code_digest", lambda: "newer")
-    monkeypatch.setattr(steps, "observe", lambda *_: 1 / 0)
+    monkeypatch.setattr(masks, "observe", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         artic3d.fit(photos, shutil.copytree(brief_run.folder, tmp_path / "run"), name="giraffe", settings=BRIEF)
 
