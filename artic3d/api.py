@@ -1,7 +1,6 @@
 """The verbs. The command line is a thin layer over these. Each imports what it needs, as that takes seconds."""
 
 import logging
-import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,8 +12,8 @@ from artic3d.data.corrections import Correction
 from artic3d.data.photos import file_stem
 from artic3d.inputs.ensemble import as_paths, describe, load_ensemble, title_of
 from artic3d.runtime.errors import Artic3dError, caught
-from artic3d.runtime.progress import Listener, log, reporting_to, track
-from artic3d.runtime.workers import shared_map, teamwork
+from artic3d.runtime.progress import Listener, log, reporting_to
+from artic3d.runtime.workers import scratch_folder, shared_map, teamwork
 from artic3d.store.layout import is_claimed
 
 if TYPE_CHECKING:
@@ -70,7 +69,7 @@ def fit(
     folder = Path(out or Path("outputs", file_stem(name or title_of(source, describe(source)))))
     hints = {"boxes": boxes, "masks": masks, "keypoints": keypoints, "skeleton": skeleton, "reference": reference}
     kinds = {"body_plan": body_plan, "species": species, "individual": individual or None, "sequence": sequence or None}
-    with tempfile.TemporaryDirectory() as scratch, reporting_to(progress):
+    with scratch_folder(folder.parent) as scratch, reporting_to(progress):
         ensemble = load_ensemble(source, folder, Path(scratch), resolved.sequence.fps, name=name, **hints, **kinds)
         from artic3d.fitting.losses import own_losses
         from artic3d.store.species import read_species
@@ -314,12 +313,12 @@ def transfer(
     return carry(points, run.animals[n], others)
 
 
+@teamwork
 def stability(run: Run | Place, photos: Sequence[str] = ()) -> dict[str, float]:
     """Set each animal down in Bullet, and return by how many degrees it has tipped after three seconds."""
     from artic3d.evaluation.stability import tilt_after_drop
 
     run = open_run(run)
-    return {
-        run.ids[n]: tilt_after_drop(run.animals[n])
-        for n in track([run.index(p) for p in photos or run.ids], "Dropping")
-    }
+    animals = [run.animals[run.index(photo)] for photo in photos or run.ids]
+    tilts = shared_map(tilt_after_drop, animals, "Dropping", threads=False)
+    return {animal.id: tilt for tilt, animal in zip(tilts, animals)}

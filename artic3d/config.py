@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -277,15 +278,18 @@ def as_stored(settings: Settings) -> dict[str, Any]:
 
 def merge_settings(*layers: dict[Any, Any]) -> Settings:
     """The first layer is the defaults."""
-    if (key := repr(layers)) not in _MERGED:
-        _MERGED[key] = _merged(layers)
-    return copy.deepcopy(_MERGED[key])
+    return copy.deepcopy(_merged(_Layers(repr(layers), layers)))
 
 
-_MERGED: dict[str, Settings] = {}  # OmegaConf takes a tenth of a second, and a verb asks several times
+@dataclass(frozen=True)
+class _Layers:
+    key: str
+    rows: tuple[dict[Any, Any], ...] = field(compare=False)
 
 
-def _merged(layers: tuple[dict[Any, Any], ...]) -> Settings:
+@lru_cache(16)  # OmegaConf takes a tenth of a second, and a verb asks several times
+def _merged(given: _Layers) -> Settings:
+    layers = given.rows
     try:
         settings = cast(Settings, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Settings), *layers)))
     except (ConfigKeyError, ConfigAttributeError) as error:

@@ -1,9 +1,10 @@
 """Whole fits through the command line, in yardsticks, on an idle machine.
 
-    python benchmarks/speed.py PHOTOS WORK YARDSTICK_COMMAND... [--cases default,fast,jpg,heic,png,many]
+    python benchmarks/speed.py PHOTOS WORK YARDSTICK_COMMAND... [--cases default,fast,...] [--video FRAMES]
 
 The yardstick's command prints its CPU seconds. A format enlarges the photos to 24 megapixels, with a sensor's grain;
-`many` makes ten mirrored and cropped copies of each.
+`many` makes ten mirrored and cropped copies of each, and `few` takes six. `one` fits the last photo with the species of
+`few`, and `correct` turns an animal of `default` round.
 """
 
 import argparse
@@ -49,24 +50,35 @@ if __name__ == "__main__":
     parser.add_argument("photos", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("yardstick", nargs="+")
-    parser.add_argument("--cases", default="default,fast,jpg,heic,png,many")
+    parser.add_argument("--cases", default="default,fast,few,one,correct,jpg,heic,png,many")
+    parser.add_argument("--video", type=Path)
     options = parser.parse_args()
     yardstick = float(subprocess.check_output(options.yardstick))
     print(f"{cpu_name()}; a yardstick is {yardstick} CPU-s")
 
-    def row(case):
-        photos, run, target = options.photos, options.work / case, options.work / f"{case}-photos"
-        if case in FORMATS or case == "many":
+    def command(case, run):
+        photos, target = options.photos, options.work / f"{case}-photos"
+        if case == "correct":
+            shutil.copytree(options.work / "default", run)
+            return "correct", run, min(photos.iterdir()).name, "facing=back"
+        if case == "one":
+            measured(*COMMAND, "export", options.work / "few", "--format", "species", "--out", target)
+            return "fit", max(photos.iterdir()), "--species", next(target.iterdir()), "--out", run
+        if case == "video":
+            return "fit", options.video, "--sequence", "--out", run
+        if case == "few":
+            later = [path.name for path in sorted(photos.iterdir())[6:]]
+            photos = shutil.copytree(photos, target, ignore=lambda *_: later, dirs_exist_ok=True)
+        elif case in FORMATS or case == "many":
             photos = copies(photos, target, *((enlarged, case) if case in FORMATS else (multiplied, "jpg")))
-        shutil.rmtree(run, ignore_errors=True)
-        cost = measured(*COMMAND, "fit", photos, "--out", run, "--config", "fast" if case == "fast" else "default")
-        return (
-            case,
-            *cost.values(),
-            f"{cost['cpu'] / yardstick:.1f}",
-            stage_seconds(run, "wall"),
-            stage_seconds(run, "cpu"),
-        )
+        return "fit", photos, "--out", run, "--config", "fast" if case == "fast" else "default"
 
-    header = ["Fit", "Wall, s", "CPU, s", "GB", "Yardsticks", "Stages, wall", "Stages, CPU"]
-    table(header, map(row, options.cases.split(",")))
+    def row(case):
+        shutil.rmtree(run := options.work / case, ignore_errors=True)
+        cost = measured(*COMMAND, *command(case, run))
+        megabytes = round(sum(path.stat().st_size for path in run.rglob("*") if path.is_file()) / 1e6)
+        stages = [stage_seconds(run, clock) if case != "correct" else "" for clock in ("wall", "cpu")]
+        return case, *cost.values(), f"{cost['cpu'] / yardstick:.2f}", megabytes, *stages
+
+    header = ["Job", "Wall, s", "CPU, s", "GB", "Yardsticks", "On disk, MB", "Stages, wall", "Stages, CPU"]
+    table(header, map(row, options.cases.split(",") + ["video"] * bool(options.video)))

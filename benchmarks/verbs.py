@@ -1,11 +1,12 @@
-"""Every verb but `fit`, through the command line and through the API, in wall seconds on an idle machine.
+"""Every verb that takes a run, through the command line and through the API, in wall seconds on an idle machine.
 
-    python benchmarks/verbs.py RUN NEW_PHOTO [VERB ...]
+    python benchmarks/verbs.py NEW_PHOTO RUN... [--only VERB,...]
 
 The command line's times include starting Python. The API's are for a process that has imported the verb already.
 `eval` gets 20 keypoints a photo, taken from the run's own meshes.
 """
 
+import argparse
 import json
 import shutil
 import sys
@@ -23,6 +24,8 @@ import artic3d.evaluation.transfer
 import artic3d.exporting.budget
 import artic3d.workflows.add
 import artic3d.workflows.correct
+import artic3d.workflows.fit
+from artic3d.runtime.machine import keep_freed_memory
 
 
 def annotations(run):
@@ -36,9 +39,8 @@ def annotations(run):
     return json.dumps({"images": images, "annotations": notes})
 
 
-source, photo = map(Path, sys.argv[1:3])
-with tempfile.TemporaryDirectory() as folder:
-    work = Path(folder)
+def verbs_on(source, photo, work):
+    """Each one's words for the command line, and its call."""
     run, other = (shutil.copytree(source, work / name) for name in ("run", "other"))
     first = artic3d.open_run(run).animals[0]
     x, y = first.in_photo()[:, :2].median(0).values.tolist()
@@ -46,15 +48,24 @@ with tempfile.TemporaryDirectory() as folder:
     keys.write_text(f"keys: [{{time: 0}}, {{time: {59 / 30}, pose: photo}}]")
     (truth := work / "truth.json").write_text(annotations(artic3d.open_run(run)))
     bare = shutil.copytree(source, work / "bare", ignore=shutil.ignore_patterns("glb", "report"))
-    verbs = {
+    (species,) = artic3d.export(run, work, "species")
+    return {
         "help": (["--help"], None),
         "export": (["export", run, "--out", out], lambda: artic3d.export(run, out)),
-        "export, built anew": (["export", bare, "--out", out], lambda: artic3d.export(bare, out)),
+        "export built anew": (["export", bare, "--out", out], lambda: artic3d.export(bare, out)),
         "export obj": (["export", run, "--out", out, "--format", "obj"], lambda: artic3d.export(run, out, "obj")),
         "export npz": (["export", run, "--out", out, "--format", "npz"], lambda: artic3d.export(run, out, "npz")),
-        "export 2,000 triangles": (
+        "export 2000 triangles": (
             ["export", run, "--out", out, "--triangles", "2000"],
             lambda: artic3d.export(run, out, triangles=2000),
+        ),
+        "export species": (
+            ["export", run, "--out", out, "--format", "species"],
+            lambda: artic3d.export(run, out, "species"),
+        ),
+        "fit --species": (
+            ["fit", photo, "--species", species, "--out", work / "one"],
+            lambda: artic3d.fit(photo, work / "another", species=species),
         ),
         "transfer": (
             ["transfer", run, first.id, "all", f"{x},{y}"],
@@ -75,10 +86,24 @@ with tempfile.TemporaryDirectory() as folder:
         "add": (["add", run, photo], lambda: artic3d.add(other, photo)),
     }
 
-    def row(name):
-        words, call = verbs[name]
-        wall, start = measured(*COMMAND, *words)["wall"], time.perf_counter()
-        return name, wall, call and (call(), round(time.perf_counter() - start, 2))[1]
 
-    print(f"{cpu_name()}; {len(artic3d.open_run(run).ids)} photos")
-    table(["Verb", "Command line", "API"], map(row, sys.argv[3:] or verbs))
+def column(source):
+    with tempfile.TemporaryDirectory() as folder:
+        cells, verbs = {}, verbs_on(source, options.photo, Path(folder))
+        for name in options.only.split(",") if options.only else verbs:
+            words, call = verbs[name]
+            cost, start = measured(*COMMAND, *words), time.perf_counter()
+            cells[name] = f"{cost['wall']:.1f}" + (f" / {(call(), time.perf_counter() - start)[1]:.1f}" if call else "")
+            print(source, name, cells[name], f"({cost['cpu']} CPU-s)", file=sys.stderr, flush=True)
+        return cells
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("photo", type=Path)
+parser.add_argument("runs", type=Path, nargs="+")
+parser.add_argument("--only")
+options = parser.parse_args()
+keep_freed_memory()
+columns = {f"{len(artic3d.open_run(run).ids)} photos": column(run) for run in options.runs}
+print(cpu_name())
+table(["Verb", *columns], ([name, *(c[name] for c in columns.values())] for name in next(iter(columns.values()))))

@@ -1,5 +1,5 @@
 seed: 0
-device: auto                    # auto, cpu, cuda or cuda:1
+device: auto                    # auto, cpu, cuda, cuda:1 or mps
 individual: false               # as --individual: the photos show one animal, with one shape and one coat
 
 features:

@@ -1,7 +1,7 @@
 # A first look: coarser features, fewer rounds, a lighter mesh and no detail stage.
 features: {search_patches: 240, grid: 28}
 masks: {size: 224}
-skeleton: {candidates: 2, jury: 10}
+skeleton: {candidates: 1, jury: 10}
 surface: {triangles: 5000}
 fit:
   azimuths: 6

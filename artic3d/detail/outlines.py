@@ -62,7 +62,7 @@ CLEAR = 2  # steps from an outline's pixel, within which all must be known
 @serial
 def _outline(mask: ndarray, known: ndarray, stencils: ndarray) -> ndarray:
     """(P, 6) for a mask's outermost pixels: the x and y of each, of the edge beside it, and of the way out."""
-    last, radius, rows = len(mask) - 1, stencils.shape[1] // 2, []
+    last, radius, rows, count = len(mask) - 1, stencils.shape[1] // 2, np.empty((mask.size, 6)), 0
     for y in range(CLEAR, last + 1 - CLEAR):
         for x in range(CLEAR, last + 1 - CLEAR):
             if not mask[y, x] or (mask[y - 1, x] & mask[y + 1, x] & mask[y, x - 1] & mask[y, x + 1]):
@@ -86,8 +86,9 @@ def _outline(mask: ndarray, known: ndarray, stencils: ndarray) -> ndarray:
             slope = np.hypot(dx, dy)
             nx, ny = -dx / max(slope, 1e-6), -dy / max(slope, 1e-6)
             depth = min(max(float(soft - 0.5) / max(float(slope), FLATTEST), 0), 1)
-            rows.append((float(x), float(y), x + nx * depth, y + ny * depth, nx, ny))
-    return np.array(rows).reshape(-1, 6)
+            rows[count] = float(x), float(y), x + nx * depth, y + ny * depth, nx, ny
+            count += 1
+    return rows[:count]
 
 
 @serial

@@ -74,7 +74,7 @@ class _Studio:
         each: ForEachPhoto,
     ) -> None:
         self.fit, self.windows, self.influence, self.learned, self._each = fit, windows, influence, learned, each
-        self.regions, self.clay, self.base = regions(fit.model), Clay(fit.model), fit.finished()
+        self.regions, self.clay, self.base = regions(fit.model)[: len(windows[0]) - 1], Clay(fit.model), fit.finished()
         self.rest, self.poses = fit.model.shape(fit.poses.photo), fit.poses
         self.bases = [t.basis for t in learned] if learned else [token_basis([*w]) for w in [*zip(*windows)][1:]]
         self.layers = list(self._each(lambda n: list(map(layers_of, windows[n][1:], self.bases))))

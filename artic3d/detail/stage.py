@@ -23,6 +23,7 @@ class DetailStage:
     triangles: int  # that it adds
     perception: PerceptionSettings
     own: bool = True  # whether each animal adapts the shared skin
+    feet: bool = True  # whether they are looked at too
 
     @staticmethod
     def of(settings: Settings) -> DetailStage:
@@ -40,7 +41,8 @@ def detailed(
     fit, seen, by_id = fit.to(torch.device("cpu")), evidence.seen, {photo.id: photo for photo in photos}
     dino, points = Dino(stage.perception.features.model, stage.perception.device), fit.finished().crop
     rows = [(by_id[id], Window.whole(seen, n), points[n, :2].clone()) for n, id in enumerate(seen.ids)]
-    windows = list(shared_map(partial(windows_of, dino, stage.perception, regions(fit.model)), rows, "Heads and feet"))
+    parts = [region for region in regions(fit.model) if region.is_head or stage.feet]
+    windows = list(shared_map(partial(windows_of, dino, stage.perception, parts), rows, "Heads and feet"))
     fit = fit if learned or not stage.triangles else on_finer_skin(fit, stage.triangles)
     skeleton, pins = fit.model.skeleton, evidence.joints
     on_head = torch.tensor(skeleton.lineage[:, skeleton.neck].any(1))

@@ -120,7 +120,7 @@ def _triangulate(group: list[Sighting], fit: Fit, skeleton: Skeleton, bones: lis
     places, parts = fit.features.places, model.surface.part[fit.features.vertices[0]]
     girth = rest.radii[0, parts].mean(1)
     on_midline = places.new_tensor([bone.side == 0 and bone.role != "tail" for bone in skeleton.bones])[parts]
-    length = float(((seen[:, 1] - seen[:, 0]).norm(dim=1) / scale).quantile(LENGTH_QUANTILE))
+    length = float(((seen[:, 1] - seen[:, 0]).norm(dim=1) / scale).cpu().quantile(LENGTH_QUANTILE))
     radius = float((seen.new_tensor([sighting.radius for sighting in group]) / scale).median())
     # Side views say nothing of x, so a weak pull keeps the twins apart.
     wanted_x = torch.maximum(APART_GIRTHS * girth, girth.new_tensor(APART_RADII * radius))

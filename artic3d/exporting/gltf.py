@@ -1,5 +1,7 @@
 """Skinned, textured, animated glTF 2.0 in one binary file."""
 
+import json
+import struct
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +52,19 @@ class _Document:
         accessor = gltf.Accessor(bufferView=self.view(array.tobytes(), target), **layout, **bounds)
         self.tree.accessors.append(accessor)
         return len(self.tree.accessors) - 1
+
+    def to_bytes(self) -> bytes:
+        """The library's own writer copies the whole tree several times, which takes as long as the clips do."""
+        text = json.dumps(self.tree, default=_stated, separators=(",", ":"), allow_nan=False).encode()
+        text += b" " * (-len(text) % 4)
+        chunks = (
+            struct.pack("<I4s", len(text), b"JSON") + text + struct.pack("<I4s", len(self.blob), b"BIN") + self.blob
+        )
+        return struct.pack("<4sII", b"glTF", 2, 12 + len(chunks)) + chunks
+
+
+def _stated(entry: Any) -> dict[str, Any]:
+    return {name: value for name, value in vars(entry).items() if value not in (None, [], {}) and name[0] != "_"}
 
 
 def ground_offset(rig: Rig) -> Tensor:
@@ -107,8 +122,7 @@ def glb(
         tracks += [(joint, "rotation", values) for joint, values in zip(joints[1:], local(clip.rotations).unbind(1))]
         tree.animations.append(_animation(document, title, clip, tracks))
     tree.buffers = [gltf.Buffer(byteLength=len(document.blob))]
-    tree.set_binary_blob(bytes(document.blob))
-    return b"".join(tree.save_to_bytes())
+    return document.to_bytes()
 
 
 def _animation(document: _Document, title: str, clip: Clip, tracks: list[tuple[int, str, Tensor]]) -> gltf.Animation:

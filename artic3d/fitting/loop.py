@@ -17,29 +17,32 @@ from artic3d.fitting.targets import Targets
 from artic3d.runtime.compiled import threads_for
 from artic3d.runtime.devices import one_thread
 from artic3d.runtime.errors import Artic3dError
+from artic3d.runtime.progress import track
 
 MATCH_EVERY, LEARN_EVERY = 6, 24  # steps
 WARM_UP = 4  # steps. Adam's first are as long for a parameter that is right as for one that is wrong
 PHOTOS_A_THREAD = 3  # with fewer, a thread would spin between the kernels for longer than it saves in them
 
 
-def optimise(fit: Fit, targets: Targets, phase: Phase, priors: Sequence[Loss] = PRIORS) -> tuple[Fit, Tensor]:
+def optimise(
+    fit: Fit, targets: Targets, phase: Phase, priors: Sequence[Loss] = PRIORS, title: str = ""
+) -> tuple[Fit, Tensor]:
     """Run a phase. Returns the new fit, and a cost a view by which views of one photo can be compared.
 
-    The shape's parameters change in place.
+    The shape's parameters change in place. A long phase has a `title`, under which its progress is shown.
     """
     with threads_for(-(-len(targets) // PHOTOS_A_THREAD)), one_thread():
-        return _descend(replace(fit, poses=fit.poses[:]), targets, phase, priors)
+        return _descend(replace(fit, poses=fit.poses[:]), targets, phase, priors, title)
 
 
-def _descend(fit: Fit, targets: Targets, phase: Phase, priors: Sequence[Loss]) -> tuple[Fit, Tensor]:
+def _descend(fit: Fit, targets: Targets, phase: Phase, priors: Sequence[Loss], title: str) -> tuple[Fit, Tensor]:
     fit.model.shape.requires_grad_(False)
     if phase.learn_features and phase.weights["keypoints"]:
         targets = targets.placing_keypoints(fit.model, fit.poses)
     objective, history = Objective(fit, targets, phase, priors), defaultdict(list)
     adam = Adam(objective.variables.groups())
     first, last = phase.rate
-    for step in range(phase.steps):
+    for step in track(range(phase.steps), title) if title else range(phase.steps):
         state = objective.state()
         if step % MATCH_EVERY == 0:
             if phase.learn_features and step % LEARN_EVERY == 0 and step:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from artic3d.config import Phase
@@ -20,6 +19,7 @@ from artic3d.fitting.losses.term import Loss, State, Terms
 from artic3d.fitting.matching import Matches, sightings
 from artic3d.fitting.targets import Targets
 from artic3d.fitting.variables import Variables
+from artic3d.geometry.sampling import pooled
 
 PAIRS_A_PIXEL, TOKENS_A_PIXEL = 4, 3  # of the render's side: a coarse render is matched coarsely too
 RANKING_LOCALITY = 2.0
@@ -41,7 +41,7 @@ class Objective:
         self.priors = [
             prior for name, prior in named.items() if prior.applies(phase.free) and phase.weights.get(name, 1)
         ]
-        masks = F.adaptive_avg_pool2d(targets.masks, phase.size)
+        masks = pooled(targets.masks, phase.size)
         self.wanted, self.known = weighted(masks), masks[self.photos, 1:]
         self.sharp = weighted(targets.masks, per_area=False) if phase.weights["zoom"] else self.wanted
         self.vertices = fit.features.vertices[:, : PAIRS_A_PIXEL * phase.size].flatten()

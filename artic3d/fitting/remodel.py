@@ -46,7 +46,7 @@ def on_skeleton(fit: Fit, skeleton: Skeleton, seed: int) -> Fit:
     before, surface = new_model(skeleton, *recipe), fit.model.surface
     # A blade may also twist and swing. Any other bone only bends, so that legs stay under the body.
     free = joints.new_tensor([(1, any(bone.flat), any(bone.flat)) for bone in skeleton.bones])
-    usual = free * (joints + before.mirrored(joints)).quantile(0.5, 0, keepdim=True) / 2
+    usual = free * (joints + before.mirrored(joints)).cpu().quantile(0.5, 0, keepdim=True).to(free.device) / 2
     transforms = before.transforms(before.shape(), usual)
     model = new_model(skeleton.moved(transforms[0].cpu().double().numpy()), *recipe)
     places = skin(surface.vertices(fit.model.shape()), surface.weight_table, transforms[:, old])[0].T

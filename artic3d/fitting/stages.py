@@ -56,4 +56,4 @@ def fit_shared(fit: Fit, targets: Targets, settings: SharedSettings) -> Fit:
 def fit_skin(fit: Fit, targets: Targets, surface: SurfaceSettings, phase: Phase) -> Fit:
     if not surface.fuse:
         return fit
-    return optimise(on_surface(fit, fuse(fit.model.shape, surface.triangles)), targets, phase)[0]
+    return optimise(on_surface(fit, fuse(fit.model.shape, surface.triangles)), targets, phase, title="Skin")[0]

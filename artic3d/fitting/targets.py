@@ -124,7 +124,8 @@ class Evidence:
         azimuths = [self.facings.get(n, math.nan) for n in range(len(targets))]
         facings = torch.tensor(azimuths, device=self.device) if self.facings else None
         if anatomy and self.individual:  # it has its antlers in every photo, or in none
-            anatomy = replace(anatomy, limbs=anatomy.limbs.quantile(LIMB_QUANTILE, 0).expand_as(anatomy.limbs))
+            limbs = anatomy.limbs.cpu().quantile(LIMB_QUANTILE, 0).to(self.device)
+            anatomy = replace(anatomy, limbs=limbs.expand_as(anatomy.limbs))
         influence = torch.ones_like(targets.influence) if self.unlike_species else targets.influence
         targets = replace(targets, losses=self.losses, influence=influence)
         return replace(targets, anatomy=anatomy, keypoints=keypoints, joints=joints, facings=facings, focals=focals)

@@ -65,7 +65,7 @@ def first_poses(
 
 
 def smoothed(fit: Fit, targets: Targets, timeline: Timeline, phase: Phase) -> Fit:
-    return optimise(fit, replace(targets, losses=targets.losses + timeline.losses()), phase)[0]
+    return optimise(fit, replace(targets, losses=targets.losses + timeline.losses()), phase, title="Motion")[0]
 
 
 @torch.no_grad()

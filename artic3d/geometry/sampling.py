@@ -1,6 +1,7 @@
 """Even samples of a point set."""
 
 import numpy as np
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -24,3 +25,9 @@ def farthest_first(points: np.ndarray, count: int, density: np.ndarray | float =
 def sample_crop(images: Tensor, points: Tensor, padding: str = "border") -> Tensor:
     """(N, C, P) from (N, C, H, W) images at (N, P, 2) points of the crop."""
     return F.grid_sample(images, points[:, None], padding_mode=padding, align_corners=False)[:, :, 0]
+
+
+def pooled(images: Tensor, size: int) -> Tensor:
+    """`adaptive_avg_pool2d` of square images, as two products. Apple's GPU has it only for whole ratios."""
+    shares = F.adaptive_avg_pool1d(torch.eye(images.shape[-1]), size).to(images.device)
+    return shares.T @ (images @ shares)

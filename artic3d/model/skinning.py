@@ -1,9 +1,12 @@
 """Forward kinematics and linear blend skinning."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy import ndarray
 from torch import Tensor
 
+from artic3d.runtime.compiled import arrays, own_row, serial
 from artic3d.runtime.devices import indices
 
 
@@ -12,6 +15,12 @@ def posed_from_rest(rotations: Tensor, joints: Tensor, parents: list[int]) -> Te
 
     Each round joins every chain to the one above it, so a tree of depth d takes log2(d) batched products.
     """
+    if (
+        rotations.is_cpu
+        and rotations.dtype == joints.dtype == torch.float32
+        and not (rotations.requires_grad or joints.requires_grad)
+    ):
+        return torch.from_numpy(_chained(*arrays(rotations, joints), np.array(parents)))
     shift = joints[..., None] - rotations @ joints[..., None]
     identity = torch.eye(4, device=rotations.device)
     chains = F.pad(torch.cat([rotations, shift], -1), (0, 0, 0, 1)) + identity * identity[3]
@@ -22,6 +31,27 @@ def posed_from_rest(rotations: Tensor, joints: Tensor, parents: list[int]) -> Te
         chains = chains.index_select(1, indices(above, chains)) @ chains
         above = [above[bone] for bone in above]
     return chains[:, :-1, :3]
+
+
+@serial
+def _chained(rotations: ndarray, joints: ndarray, parents: ndarray) -> ndarray:
+    """The Numba twin of `posed_from_rest`, for finished animals."""
+    out = np.empty((len(rotations), len(parents), 3, 4), np.float32)
+    for n in range(len(out)):
+        rest = own_row(joints, n)
+        for b, parent in enumerate(parents):
+            for i in range(3):
+                shift = out[n, parent, i, 3] if parent >= 0 else 0
+                for k in range(3):
+                    entry, above = rotations[n, b, i, k], np.float32(i == k)
+                    if parent >= 0:
+                        entry, above = np.float32(0), out[n, parent, i, k]
+                        for j in range(3):
+                            entry += out[n, parent, i, j] * rotations[n, b, j, k]
+                    out[n, b, i, k] = entry
+                    shift += (above - entry) * rest[b, k]
+                out[n, b, i, 3] = shift
+    return out
 
 
 def carried(points: Tensor, transforms: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from artic3d.perception.vit import Passed, VisionTransformer
-from artic3d.runtime.devices import choose_device, constant
+from artic3d.runtime.devices import choose_device, constant, turn_on
 from artic3d.runtime.errors import Artic3dError
 from artic3d.runtime.hub import cannot_load, fetch, stamp
 
@@ -67,6 +67,10 @@ class Dino:
 
     def __call__(self, image: np.ndarray, middle: bool = False) -> Embedding:
         """Embed an 8-bit (H, W, 3) image whose sides are multiples of the patch size."""
+        with turn_on(self.device):
+            return self._embedded(image, middle)
+
+    def _embedded(self, image: np.ndarray, middle: bool) -> Embedding:
         layers, passed = self._pass(torch.tensor(image, device=self.device).permute(2, 0, 1)[None] / 255, middle)
         tokens, *earlier = (layer[0].half().cpu() for layer in layers)
         grid = tokens.shape[:2]

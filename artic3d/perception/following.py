@@ -20,7 +20,7 @@ from artic3d.perception.dino import Dino, Embedding
 from artic3d.perception.learned import Probe
 from artic3d.perception.locate import HALO, SQUARE, embed_whole, learn_probe, most_claimed, patch_logits, patches_in
 from artic3d.perception.observations import Observations
-from artic3d.runtime.workers import shared_map, threaded_map
+from artic3d.runtime.workers import shared_map
 
 THUMBNAIL = 24  # pixels a side: so few that a shaking camera changes them little
 CUT, SUDDEN, AROUND = 0.07, 3, 7  # a mean change of colour; how many times the usual one; and over so many frames
@@ -105,8 +105,8 @@ FLOW_CELLS, ROUND_TRIP = 96, 1.5  # across the crop; and the pixels by which a f
 
 def flows_of(seen: Observations) -> Tensor:
     """(N - 1, 3, s, s) over each crop but the last: the step to the same place in the next, and the trust in it."""
-    rows = list(pairwise(zip(seen.images.numpy(), seen.masks)))
-    return torch.stack(list(threaded_map(_flow, rows, "Flow"))) if rows else torch.zeros(0, 3, FLOW_CELLS, FLOW_CELLS)
+    rows = list(pairwise(zip(seen.images.numpy(), map(Tensor.clone, seen.masks))))
+    return torch.stack(list(shared_map(_flow, rows, "Flow"))) if rows else torch.zeros(0, 3, FLOW_CELLS, FLOW_CELLS)
 
 
 def _flow(pair: tuple[tuple[np.ndarray, Tensor], tuple[np.ndarray, Tensor]]) -> Tensor:

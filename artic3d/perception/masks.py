@@ -20,7 +20,7 @@ from artic3d.perception.learned import Probe
 from artic3d.perception.locate import HALO, patch_logits, training_stride, unit_rows
 from artic3d.perception.neighbours import alone, count_heads, without_rivals
 from artic3d.perception.readings import Readings, Scene
-from artic3d.runtime.devices import choose_device
+from artic3d.runtime.devices import choose_device, turn_on
 from artic3d.runtime.errors import Artic3dError
 from artic3d.runtime.workers import shared_map
 
@@ -127,7 +127,8 @@ def _mask(view: CloseUp, cells: Tensor, settings: PerceptionSettings, kept: Tens
 
 def sharpened(image: Tensor, logits: Tensor, settings: PerceptionSettings) -> Tensor:
     crf, device = torch_crf if settings.masks.crf == "torch" else pydensecrf_crf, choose_device(settings.device)
-    return crf(image[None].to(device), logits[None].to(device))[0].cpu()
+    with turn_on(device):
+        return crf(image[None].to(device), logits[None].to(device))[0].cpu()
 
 
 def _rows(embedding: Embedding) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor
 from artic3d.geometry.crops import Crop
 from artic3d.perception.anatomy_probe import ANIMAL, NEIGHBOUR, OCCLUDER, joint_lineage, trained_probe
 from artic3d.perception.dino import Dino, Embedding
+from artic3d.runtime.devices import turn_on
 
 CELLS = 2  # across a patch
 SAME_WEIGHTS = 0.01  # the relative difference between two fingerprints of one model, in different precisions
@@ -69,6 +70,11 @@ def read(embedding: Embedding, padding: tuple[int, int, int, int], device: torch
 
     It also returns what the mask is made from.
     """
+    with turn_on(device):
+        return _read(embedding, padding, device)
+
+
+def _read(embedding: Embedding, padding: tuple[int, int, int, int], device: torch.device) -> tuple[Readings, Scene]:
     assert embedding.middle is not None
     probe, (rows, columns) = trained_probe(device), embedding.saliency.shape
     maps, summary = probe(

@@ -37,7 +37,7 @@ POOR, POOR_ERROR, STEEPNESS = 0.5, 3.0, 3  # quality falls through the first at 
 WORTH_SAYING, MOST_DOUBTS = 0.03, 3  # what a sign must add to the logarithm of the error
 POOR_IOU, GRAVE = 0.75, 0.1  # the second is what a grave doubt leaves of the quality
 
-STRANGE = Doubt("it seems to be another species than the other photos show", "If so, leave it out.")
+STRANGE = Doubt("it seems to be another species than the model's", "If so, fit it with photos of its own kind.")
 SPARED = Doubt("it shows wings or horns that the skeleton lacks", "Leave it out, or fit such photos by themselves.")
 
 

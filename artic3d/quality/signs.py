@@ -32,7 +32,7 @@ def signs_of(fit: Fit, evidence: Evidence, trial: Phase) -> Signs:
     signs = {
         "misplaced": misplaced(fit, posed.crop, targets),
         "strain": strain(fit, targets),
-        "distortion": warps.norm(dim=1).quantile(WORST_VERTICES, 1),
+        "distortion": warps.norm(dim=1).cpu().quantile(WORST_VERTICES, 1),
         "hidden": hidden(fit, posed.crop, targets),
     }
     signs |= against_the_probe(posed, evidence.seen) | rivals(fit, targets, trial)

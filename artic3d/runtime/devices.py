@@ -2,9 +2,10 @@
 
 import os
 import subprocess
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, lru_cache
 from typing import Any
 
@@ -77,6 +78,14 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(cores)
+
+
+def turn_on(device: torch.device) -> AbstractContextManager[Any]:
+    """Around what one of several threads sends to the device. Apple's takes commands from one at a time."""
+    return _TURN if device.type == "mps" else nullcontext()
+
+
+_TURN = threading.Lock()
 
 
 def at_once(device: torch.device, bytes_each: int) -> int:

@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache, wraps
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from artic3d.runtime.errors import Artic3dError, caught, first_line
@@ -55,6 +57,14 @@ def threaded_map[T, R](step: Callable[[T], R], items: Sequence[T], description: 
             yield from track(pool.map(step, items, buffersize=4 * count), description, len(items))
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def scratch_folder(shared: Path) -> TemporaryDirectory[str]:
+    """One that all the processes see: a machine's own temporary folder will do only for a process that works alone."""
+    if not getattr(_state, "leading", False):
+        return TemporaryDirectory()
+    shared.mkdir(parents=True, exist_ok=True)
+    return TemporaryDirectory(prefix=".artic3d-", dir=shared.resolve())
 
 
 def teamwork[**P, R](verb: Callable[P, R]) -> Callable[P, R]:

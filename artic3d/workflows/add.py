@@ -7,6 +7,7 @@ from artic3d.inputs.folders import new_photos
 from artic3d.store.draft import Draft
 from artic3d.store.run import Run
 from artic3d.workflows.animals import NewcomerSettings
+from artic3d.workflows.device import with_device
 from artic3d.workflows.masks import find_more_masks
 from artic3d.workflows.newcomers import fit_newcomers
 from artic3d.workflows.painting import paint_more
@@ -15,6 +16,7 @@ from artic3d.workflows.scenes import keep_scenes
 
 
 def add_photos(folder: Path, paths: list[Path], settings: Settings) -> Run:
+    settings = with_device(settings)
     with Draft.of(folder) as draft:
         earlier = Run(folder)
         held = {id: record.sha256 for id, record in earlier.manifest.corrections.items() if record.commands}

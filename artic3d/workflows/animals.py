@@ -38,6 +38,7 @@ from artic3d.store.run import Run
 from artic3d.store.species import Species
 from artic3d.workflows.step import step
 
+ROUNDS_FOR_MANY = 2
 ADAPTING_TURNS = 0.75, 0.0  # of the search's azimuths, in each round in which an individual reshapes a species
 
 
@@ -59,7 +60,7 @@ def own_animals(
 ) -> tuple[Fit, list[Animal], list[Template]]:
     """In the order of `photos`. With what was `learned` before, the shared model is finished, and stays as it is."""
     phase = settings.phase if learned is None else replace(settings.phase.without(SHARED_SHAPE), learn_features=False)
-    fit, _ = optimise(fit.to(evidence.device), evidence.targets, phase)
+    fit, _ = optimise(fit.to(evidence.device), evidence.targets, phase, title="Own shapes")
     signs = signs_of(fit, evidence, settings.trial)
     fit, templates = detailed(fit, evidence, photos, settings.detail, learned)
     animals = assessed(bake.animals(fit, evidence.seen), signs, evidence)
@@ -83,6 +84,12 @@ class NewcomerSettings:
     def of(settings: Settings, losses: tuple[Loss, ...] = ()) -> NewcomerSettings:
         stages = SearchSettings.of(settings.fit), settings.phases.newcomer, OwnSettings.of(settings)
         return NewcomerSettings(*stages, settings.masks.intruders, settings.individual, settings.device, losses)
+
+    @property
+    def for_many(self) -> NewcomerSettings:
+        """With less of a close look, which costs more than the fit, and adds little to a skin that others sculpted."""
+        detail = replace(self.own.detail, rounds=min(self.own.detail.rounds, ROUNDS_FOR_MANY), feet=False)
+        return replace(self, own=replace(self.own, detail=detail))
 
 
 def placed(

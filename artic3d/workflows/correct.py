@@ -22,6 +22,7 @@ from artic3d.store.draft import Draft
 from artic3d.store.manifest import CommandRecord, CorrectionRecord
 from artic3d.store.run import Run
 from artic3d.workflows.animals import NewcomerSettings
+from artic3d.workflows.device import with_device
 from artic3d.workflows.masks import change_observations
 from artic3d.workflows.newcomers import fit_newcomers, pinned, put_among, put_rows
 from artic3d.workflows.painting import paint_more
@@ -110,7 +111,7 @@ def _bring_about(draft: Draft, run: Run, id: str, wanted: Correction, settings: 
     before, record.wanted = record.wanted, wanted
     if wanted.leave_out:
         return _take_out(draft, run, id)
-    options = NewcomerSettings.of(settings)
+    options = NewcomerSettings.of(settings := with_device(settings))
     with tempfile.TemporaryDirectory() as folder:
         photos = [replace(stand_in(Run(draft.snapshot()), id, Path(folder)), box=wanted.box)]
         draft.remove(layout.own_files(id))  # any refinement goes with them

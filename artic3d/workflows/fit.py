@@ -23,6 +23,7 @@ from artic3d.store.replacing import check_replaceable, is_own_skeleton
 from artic3d.store.run import Run
 from artic3d.store.sequence import whole
 from artic3d.store.species import Species
+from artic3d.workflows.device import with_device
 from artic3d.workflows.guidance import ENHANCEMENT, REFINEMENT, Guide, Plan, attempt, enhance_masks
 from artic3d.workflows.pipeline import Job, dress, finish, fit_photos, fit_sequence, reconstruct, seen_photos
 from artic3d.workflows.refine import refine_into
@@ -36,6 +37,7 @@ def fit_ensemble(
     species: Species | None = None,
     losses: tuple[Loss, ...] = (),
 ) -> Run:
+    settings = with_device(settings)
     if ensemble.body_plan and not settings.features.anatomy:
         raise Artic3dError(NO_PROBE)
     if settings.individual:  # guidance would give each photo a coat of its own

@@ -17,6 +17,7 @@ from artic3d.runtime.hub import stamp
 from artic3d.runtime.progress import log
 from artic3d.store.draft import Draft
 from artic3d.store.observed import read_observations
+from artic3d.workflows.device import with_device
 from artic3d.workflows.masks import put_observations
 from artic3d.workflows.step import step
 
@@ -37,7 +38,7 @@ class Guide:
         if not name:
             raise Artic3dError("guidance needs the species for its prompt: pass --name, such as --name zebra")
         options = settings.guidance
-        return Guide(name, [stamp(options.model), stamp(options.tiny_decoder)], options, settings.device)
+        return Guide(name, [stamp(options.model), stamp(options.tiny_decoder)], options, with_device(settings).device)
 
     @cached_property
     def prior(self) -> LatentDiffusion:
@@ -58,7 +59,8 @@ class Plan:
     @staticmethod
     def of(name: str | None, settings: Settings) -> Plan:
         """A prior that was asked for in so many words is loaded at once, so that a wrong one wastes no time."""
-        needs = {"a GPU": choose_device(settings.device).type != "cpu", "the species' --name": name}
+        # On Apple's, Stable Diffusion is too slow to be run unasked.
+        needs = {"a GPU": choose_device(settings.device).type not in ("cpu", "mps"), "the species' --name": name}
         lacks = " and ".join(what for what, present in needs.items() if not present)
         modes = {ENHANCEMENT: settings.guidance.enhance, REFINEMENT: settings.guidance.refine}
         uses = [use for use, mode in modes.items() if mode == "always" or (mode == "auto" and not lacks)]

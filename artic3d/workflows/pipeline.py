@@ -81,7 +81,7 @@ def reconstruct(draft: Draft, seen: Observations, job: Job) -> Run:
     else:
         (fit, evidence), own = _from_scratch(draft, evidence, job), alone.own
     facings = {id: Correction(facing=wanted.facing) for id, wanted in ensemble.corrections.items()}
-    others = Newcomers(seen, [photo for photo in photos if photo.id not in teachers], facings, alone)
+    others = Newcomers(seen, [photo for photo in photos if photo.id not in teachers], facings, alone.for_many)
     run = fit_animals(draft, fit, evidence, photos, own, others, None if settings.individual else job.species)
     # Joints and legs are spoken of as a finished animal shows them, so they are corrected last.
     posed = [p for p in photos if ensemble.corrections[p.id].joints or ensemble.corrections[p.id].swap_legs]

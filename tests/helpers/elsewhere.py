@@ -1,8 +1,12 @@
 """A stand-in for a GPU: tensors that claim the `meta` device, hold real values, and cannot be mixed with others."""
 
+import re
 from contextlib import contextmanager
+from functools import cache
+from importlib.resources import files
 
 import torch
+import yaml
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
@@ -35,6 +39,7 @@ class Device(TorchDispatchMode):
     def __init__(self):
         super().__init__()
         self.waits = []  # operations for which the CPU would have had to wait
+        self.operators, self.doubles = set(), set()  # all that ran there; and those that gave float64
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         kwargs, name = dict(kwargs or {}), function.overloadpacket
@@ -54,6 +59,10 @@ class Device(TorchDispatchMode):
             kwargs["device"] = torch.device("cpu")
         local = tree_map(lambda leaf: leaf.local if isinstance(leaf, Remote) else leaf, (args, kwargs))
         result = function(*local[0], **local[1])
+        if target:
+            self.operators.add(function)
+            if any(getattr(leaf, "dtype", None) in (torch.double, torch.cdouble) for leaf in tree_leaves(result)):
+                self.doubles.add(function)
         if function._schema.is_mutable and isinstance(result, torch.Tensor):
             return args[0]
         return tree_map(lambda leaf: Remote(leaf) if target and isinstance(leaf, torch.Tensor) else leaf, result)
@@ -85,3 +94,18 @@ class Transfers(TorchFunctionMode):
 def elsewhere():
     with Transfers(), Device() as device:
         yield device
+
+
+@cache
+def _declarations():
+    table = yaml.load((files("torchgen") / "packaged/ATen/native/native_functions.yaml").read_bytes(), yaml.CSafeLoader)
+    return {entry["func"].partition("(")[0]: entry for entry in table}
+
+
+def runs_on_apples_gpu(name):
+    """By the table from which torch's own dispatch is generated."""
+    entry = _declarations()[name]
+    if re.search("MPS|Composite", " ".join(entry.get("dispatch", ()))):
+        return True
+    delegate = entry.get("structured_delegate")
+    return runs_on_apples_gpu(delegate) if delegate else "dispatch" not in entry

@@ -1,11 +1,12 @@
-import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 import torch
 from conftest import BRIEF
-from elsewhere import DEVICE, elsewhere
+from elsewhere import DEVICE, elsewhere, runs_on_apples_gpu
+from PIL import Image
+from torch import searchsorted
 
 from artic3d import Artic3dError
 from artic3d.config import load_settings
@@ -13,7 +14,7 @@ from artic3d.data.corrections import Correction
 from artic3d.discovery.choose import DiscoverySettings, SkeletonHints, choose_skeleton
 from artic3d.fitting import bake, stages
 from artic3d.fitting.loop import optimise
-from artic3d.fitting.losses import shape
+from artic3d.fitting.losses import image, shape
 from artic3d.fitting.losses.time import Timeline
 from artic3d.fitting.newcomers import joined, newcomers_round, place_newcomers, starting_from
 from artic3d.fitting.objective import Objective
@@ -22,27 +23,74 @@ from artic3d.fitting.review import reviewed
 from artic3d.fitting.search import SearchSettings
 from artic3d.fitting.targets import Evidence, Targets
 from artic3d.fitting.tracking import TrackSettings, blended, first_poses, markers, smoothed
+from artic3d.geometry.crops import Crop
 from artic3d.guidance import views
 from artic3d.guidance.refine import refine_animal
 from artic3d.guidance.tdass import fine_tune
+from artic3d.perception import dino
+from artic3d.perception.anatomy_probe import trained_probe
 from artic3d.perception.crf import torch_crf
 from artic3d.perception.following import flows_of
+from artic3d.perception.windows import Window, look_closely
 from artic3d.quality.assess import assessed
 from artic3d.quality.signs import signs_of
 from artic3d.render.raster import Raster
 from artic3d.report import pictures
 from artic3d.runtime import devices
+from artic3d.workflows import device as workflows_device
 
 CPU = torch.device("cpu")
 
 
 @pytest.fixture
-def device(monkeypatch):
-    monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", lambda *_: None)
+def device():
+    """Whatever a test runs there, Apple's GPU must be able to run."""
     with elsewhere() as device:
         yield device
-    for cached in (devices._sent, shape._laplacian, shape._face_pairs):
+    for cached in (devices._sent, shape._laplacian, shape._face_pairs, trained_probe, dino._loaded):
         cached.cache_clear()
+    names = {operator.name().removeprefix("aten::") for operator in device.operators if operator.namespace == "aten"}
+    assert not device.doubles and [name for name in sorted(names) if not runs_on_apples_gpu(name)] == []
+
+
+def test_what_apples_gpu_lacks_is_noticed():
+    with elsewhere() as device:
+        torch.ones(2).to(DEVICE).double()
+    assert device.doubles and runs_on_apples_gpu("add.Tensor") and not runs_on_apples_gpu("cudnn_convolution")
+
+
+def test_features_anatomy_and_close_looks_agree_with_the_cpus(brief_run, device, monkeypatch):
+    monkeypatch.setattr(dino, "has_bfloat16", lambda: False)
+    monkeypatch.setattr(devices, "_tried", torch.device)
+    whole, photo = Window.whole(brief_run.observations, 0), Image.fromarray(brief_run.photo(0).numpy())
+    crop = Crop(0, 0, photo.width, photo.width, photo.width)
+
+    def look(where):
+        settings = load_settings(overrides=[f"device={where}"]).perception
+        return look_closely(
+            dino.Dino(settings.features.model, where), settings, photo, replace(whole, crop=crop), crop, 12, False
+        )
+
+    ours, theirs = look("cpu"), look(DEVICE.type)
+    assert torch.ops.aten.convolution.default in device.operators and (ours.mask != theirs.mask).sum() < 5
+    for name in ("tokens", "normals", "marks"):
+        assert (getattr(ours, name).float() - getattr(theirs, name)).norm() < 0.01 * getattr(ours, name).float().norm()
+
+
+def test_auto_takes_apples_gpu_only_if_a_trial_step_agrees(device, monkeypatch, caplog):
+    def chosen(name="auto"):
+        return workflows_device.with_device(load_settings(overrides=[f"device={name}"])).device
+
+    monkeypatch.setattr(workflows_device, "_apples_gpu_agrees", workflows_device._apples_gpu_agrees.__wrapped__)
+    monkeypatch.setattr(workflows_device, "APPLE", DEVICE.type)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    caplog.set_level("INFO", "artic3d")
+    assert chosen() == DEVICE.type and chosen("cpu") == "cpu" and not caplog.text
+    with monkeypatch.context() as patch:
+        patch.setitem(image.IMAGE_LOSSES, "silhouette", lambda *words: 1.5 * image.silhouette_loss(*words))
+        assert chosen() == "auto" and "other losses" in caplog.text
+    monkeypatch.setattr(torch, "searchsorted", lambda *_, **__: 1 / 0 if _[0].is_meta else searchsorted(*_, **__))
+    assert chosen() == "auto" and "failed: division by zero" in caplog.text
 
 
 def test_the_stand_in_refuses_what_a_gpu_refuses_and_notices_waiting(device):
