@@ -7,6 +7,8 @@ fit:
   azimuths: 6
   rounds: 2
   schedule:
+    search: {steps: 20}
+    trial: {steps: 18}
     audition: {steps: 36}
     shared: {steps: 50, size: 80}
     skin: {steps: 36, size: 112}

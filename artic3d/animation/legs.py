@@ -1,4 +1,4 @@
-"""Inverse kinematics for a leg: it folds as its anatomy allows until it is as long as it must be, and is then aimed."""
+"""A leg that steps: it folds as its anatomy allows until it is as long as it must be, and is then aimed."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,9 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from artic3d.geometry.rotations import from_vectors, turn_between
-from artic3d.model.rig import Rig, pitched
+from artic3d.animation.reaching import solve_frames
+from artic3d.model.rig import Rig
 from artic3d.model.skinning import carried
+from artic3d.runtime.compiled import arrays
 
 DOWN, LEFT = torch.tensor([0, -1.0, 0]), torch.tensor([1.0, 0, 0])
 SPRAWL = 0.45  # how far to the side of its hip a foot stands, over the way between them, from which the leg sprawls
@@ -98,40 +99,21 @@ class Leg:
         folds = FOLDS[:, None]
         return standing * (1 + folds.clamp_max(0)) + folds.clamp_min(0) * (ways * shares)[:, None] - rest
 
-    def _tips(self, changes: Tensor) -> Tensor:
-        """(..., 3) from the hip, in the plane's axes, after (..., joints) turns."""
-        across, bones = self._segments
-        turns = F.pad(changes.cumsum(-1), (1, 0))
-        ends = (bones * torch.polar(torch.ones(()), turns)).sum(-1)
-        return torch.stack([across.expand(ends.shape), ends.real, ends.imag], -1)
-
     def solve(self, body: Tensor, goals: Tensor, rolls: Tensor, airborne: Tensor) -> Tensor:
         """(K, bones, 3, 3) that bring the tip to (K, 3) goals, from (K, 3, 4) transforms of the leg's parent.
 
         The foot is pitched by `rolls` against the ground, or hangs from the leg as far as it is `airborne`.
         """
-        wanted = ((goals - body[..., 3])[:, None] @ body[..., :3])[:, 0] - self.hip
-        table = torch.lerp(self._changes[0], self._changes[1], airborne[:, None, None])
-        lengths = self._tips(table).norm(dim=2).cummin(1)[0]
-        distance = wanted.norm(dim=1, keepdim=True).clamp_max(self.reach)
-        # The share of each step of the table that is needed; their sum interpolates it.
-        taken = ((lengths[:, :-1] - distance) / -lengths.diff().clamp_max(-1e-9)).clamp(0, 1)
-        changes = table[:, 0] + (taken[..., None] * table.diff(dim=1)).sum(1)
+        rotations, across = torch.empty(len(goals), len(self.bones), 3, 3), float(self._segments[0])
+        frames = arrays(body, goals, rolls, airborne)
+        build = arrays(self.hip, self.plane, self._segments[1], self._changes)
+        solve_frames(*frames, *build, across, self.reach, self.sprawls, *self._hanging, rotations.numpy())
+        return rotations
 
-        tips = self._tips(changes) @ self.plane
-        # First it swings in the plane of its step, which no nearness of foot and hip can upset.
-        axis, plane = (-DOWN, [2, 0]) if self.sprawls else (LEFT, [1, 2])
-        to, start = (torch.view_as_complex(way[:, plane]) for way in (wanted, tips))
-        swing = from_vectors(axis * (to * start.conj()).angle()[:, None])
-        aim = from_vectors(turn_between((swing @ tips[..., None])[..., 0], wanted)) @ swing
-        joints = from_vectors(torch.cat([changes, changes.sum(1, keepdim=True)], 1)[..., None] * self.plane[0])
-        rotations = [aim[:, None], joints[:, :-1]]
-        if self.chain != self.bones:
-            shin = body[..., :3] @ aim @ joints[:, -1]
-            hanging = torch.atan2(shin[:, 2, 1], shin[:, 1, 1]) + CURL * self.suppleness
-            hanging = hanging.clamp_max(TOE_ROOM * self.reach / float((self.toe - self.tip).norm() + 1e-9))
-            rotations.append((shin.mT @ pitched(torch.lerp(rolls, hanging, airborne)))[:, None])
-        return torch.cat(rotations, 1)
+    @cached_property
+    def _hanging(self) -> tuple[float, float]:
+        """Radians by which a foot in the air hangs back from its shin; and the most that it is pitched."""
+        return CURL * self.suppleness, TOE_ROOM * self.reach / float((self.toe - self.tip).norm() + 1e-9)
 
     @cached_property
     def suppleness(self) -> float:

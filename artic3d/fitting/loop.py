@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from artic3d.config import Phase
-from artic3d.fitting.adam import Adam
 from artic3d.fitting.fit import Curves, Fit
 from artic3d.fitting.losses import PRIORS
 from artic3d.fitting.losses.term import Loss
 from artic3d.fitting.objective import Objective
 from artic3d.fitting.targets import Targets
+from artic3d.runtime.adam import Adam
 from artic3d.runtime.compiled import threads_for
 from artic3d.runtime.devices import one_thread
 from artic3d.runtime.errors import Artic3dError
@@ -21,6 +21,7 @@ from artic3d.runtime.progress import track
 
 MATCH_EVERY, LEARN_EVERY = 6, 24  # steps
 WARM_UP = 4  # steps. Adam's first are as long for a parameter that is right as for one that is wrong
+BETAS = (0.8, 0.95)  # a short memory, since the matches change every few steps
 PHOTOS_A_THREAD = 3  # with fewer, a thread would spin between the kernels for longer than it saves in them
 
 
@@ -40,7 +41,7 @@ def _descend(fit: Fit, targets: Targets, phase: Phase, priors: Sequence[Loss], t
     if phase.learn_features and phase.weights["keypoints"]:
         targets = targets.placing_keypoints(fit.model, fit.poses)
     objective, history = Objective(fit, targets, phase, priors), defaultdict(list)
-    adam = Adam(objective.variables.groups())
+    adam = Adam(objective.variables.groups(), BETAS)
     first, last = phase.rate
     for step in track(range(phase.steps), title) if title else range(phase.steps):
         state = objective.state()

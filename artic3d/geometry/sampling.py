@@ -5,6 +5,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from artic3d.runtime.compiled import exact
+
 
 def evenly[T](items: list[T], count: int) -> list[T]:
     """At most so many, from the first to the last."""
@@ -13,13 +15,26 @@ def evenly[T](items: list[T], count: int) -> list[T]:
 
 def farthest_first(points: np.ndarray, count: int, density: np.ndarray | float = 1.0) -> np.ndarray:
     """Indices such that every prefix is evenly spread, `density` times more finely where that is above 1."""
-    columns = np.ascontiguousarray(points.T, np.float32)
-    nearest = np.full(len(points), np.inf, np.float32)
-    chosen = [int(np.linalg.norm(points - points.mean(0), axis=1).argmin())]
-    while len(chosen) < count:
-        np.minimum(nearest, np.square(columns - columns[:, chosen[-1], None]).sum(0) * density**2, out=nearest)
-        chosen.append(int(nearest.argmax()) if nearest.any() else len(chosen) % len(points))
-    return np.array(chosen)
+    first = int(np.linalg.norm(points - points.mean(0), axis=1).argmin())
+    weights = np.full(len(points), np.square(density), np.float32)
+    return _farthest(np.ascontiguousarray(points.T, np.float32), weights, first, max(count, 1))
+
+
+@exact
+def _farthest(columns: np.ndarray, weights: np.ndarray, first: int, count: int) -> np.ndarray:
+    nearest, squares, chosen = np.full_like(weights, np.inf), np.empty_like(weights), np.full(count, first)
+    for n in range(1, count):
+        squares[:] = 0
+        for column in columns:
+            last = column[chosen[n - 1]]
+            for p in range(len(column)):
+                squares[p] += (column[p] - last) * (column[p] - last)
+        best = 0
+        for p in range(len(nearest)):
+            nearest[p] = min(nearest[p], squares[p] * weights[p])
+            best = p if nearest[p] > nearest[best] else best
+        chosen[n] = best if nearest[best] else n % len(nearest)
+    return chosen
 
 
 def sample_crop(images: Tensor, points: Tensor, padding: str = "border") -> Tensor:

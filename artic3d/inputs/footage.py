@@ -15,6 +15,8 @@ MOST_FRAMES = 1800
 READING = ["-nostdin", "-hide_banner", "-protocol_whitelist", "file", "-format_whitelist", "mov,matroska,avi"]
 # Square pixels, and the video's own colour matrix. ffmpeg applies a rotation tag by itself.
 FILTERS = "showinfo=checksum=0,scale=iw*sar:ih,setsar=1,format=rgb24"
+# Phones film in HDR. Its diffuse white is 203 nits, and what is brighter is eased in under white.
+TONE_MAPPING = "zscale=t=linear:npl=203,format=gbrpf32le,zscale=p=bt709,tonemap=mobius:0.6:desat=0,zscale=t=bt709,"
 
 
 def is_video(path: Path) -> bool:
@@ -30,11 +32,12 @@ def decode(video: Path, folder: Path) -> list[float]:
     """Write every frame into the folder, named by its number from 0, and return their times in seconds."""
     if not video.is_file():
         raise Artic3dError(f"{video} does not exist")
-    packets = _ffmpeg(video, "-v", "error", "-c", "copy", "-f", "framecrc", "-").stdout  # this decodes nothing
-    check_length(video, sum(not line.startswith("#") for line in packets.splitlines()))
+    packets = _ffmpeg(video, "-c", "copy", "-f", "framecrc", "-")  # this decodes nothing
+    check_length(video, sum(not line.startswith("#") for line in packets.stdout.splitlines()))
+    is_hdr = bool(re.search(r"^Output(?s:.*)Video: .*/(arib-std-b67|smpte2084)\b", packets.stderr, re.M))
     options = (
         "-vf",
-        FILTERS,
+        TONE_MAPPING * is_hdr + FILTERS,
         "-fps_mode",
         "passthrough",
         "-enc_time_base",

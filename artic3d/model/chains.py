@@ -45,7 +45,7 @@ class _Chains(torch.autograd.Function):
 
 
 @serial
-def _rodrigues(vector: ndarray, rotation: ndarray) -> tuple[float, float]:
+def rodrigues(vector: ndarray, rotation: ndarray) -> tuple[float, float]:
     """Fills in the rotation, and returns the two coefficients of its left Jacobian."""
     x, y, z = np.float64(vector[0]), np.float64(vector[1]), np.float64(vector[2])
     square = x * x + y * y + z * z + 1e-8
@@ -64,7 +64,7 @@ def _forward(turns: ndarray, joints: ndarray, parents: ndarray, out: ndarray, ba
         own, rotation, rest = out[m], np.empty((3, 3), f32), own_row(joints, m)
         own[-1, :, :3], own[-1, :, 3] = base[m], 0
         for b, parent in enumerate(parents):
-            _rodrigues(turns[m, b], rotation)
+            rodrigues(turns[m, b], rotation)
             for i in range(3):
                 shift = own[parent, i, 3]
                 for k in range(3):
@@ -86,7 +86,7 @@ def _backward(
         rotation, local = np.empty((3, 3), f32), np.empty((3, 3), f32)
         for b in range(len(parents) - 1, -1, -1):
             parent = parents[b]
-            first, second = _rodrigues(turns[m, b], rotation)
+            first, second = rodrigues(turns[m, b], rotation)
             local[:], by_joint[m, b] = 0, 0
             for i in range(3):
                 along = pull[b, i, 3]

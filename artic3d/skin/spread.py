@@ -9,6 +9,7 @@ from artic3d.geometry.symmetry import MIRROR
 from artic3d.model.shape import RestParts
 from artic3d.model.skeleton import Skeleton
 from artic3d.model.skinning import posed_from_rest
+from artic3d.runtime.adam import Adam
 
 BEADS, FIRST_BEAD = 4, 0.25  # a bone; and the share of the way along it at which they start
 BEAD_SWELLING = 1.1  # times their radii, where they repel
@@ -33,8 +34,8 @@ def spread_limbs(skeleton: Skeleton, rest: RestParts, gap: float) -> Tensor:
     apart = (limb[:, None] != limb) & free[:, None] & (free | (limb == 0) & ~near_socket)
 
     movable = torch.tensor([(bone.role != "body") * 1.0 for bone in skeleton.bones])[:, None]
-    turns = torch.zeros(len(skeleton), 3, requires_grad=True)
-    adam = torch.optim.Adam([turns], RATE, betas=BETAS)
+    turns = torch.zeros(len(skeleton), 3)
+    adam = Adam([(turns, 1)], BETAS)
 
     def transforms() -> Tensor:
         symmetric = (turns - turns[skeleton.twins] * torch.tensor(MIRROR)) / 2 * movable
@@ -45,7 +46,5 @@ def spread_limbs(skeleton: Skeleton, rest: RestParts, gap: float) -> Tensor:
             moved = transforms()
             points = (beads @ moved[..., :3].mT + moved[:, None, :, 3]).flatten(0, 1)
             overlap = ((BEAD_SWELLING * reach + gap - torch.cdist(points, points)).relu() * apart).square().sum()
-            adam.zero_grad()
-            (overlap + TURN_WEIGHT * turns.square().sum()).backward()
-            adam.step()
+            adam.step(overlap + TURN_WEIGHT * turns.square().sum(), RATE)
     return transforms().detach()

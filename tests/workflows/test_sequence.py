@@ -56,6 +56,16 @@ def test_a_video_is_decoded_upright_at_its_own_times_or_refused(tmp_path, monkey
     assert [path.stem for path in footage.in_order([Path("f10.png"), Path("F9.png")])] == ["F9", "f10"]
 
 
+@pytest.mark.parametrize("curve", ["arib-std-b67", "smpte2084"])
+def test_hdr_video_has_the_colours_of_the_scene(curve, tmp_path):
+    Image.new("RGB", (64, 64), colour := (170, 110, 50)).save(tmp_path / "fur.png")
+    to_hdr = f"format=gbrp,zscale=tin=bt709:pin=bt709:t={curve}:p=bt2020:m=2020_ncl:r=tv:npl=203,format=yuv420p10le"
+    ffmpeg("-i", tmp_path / "fur.png", "-vf", to_hdr, "-c:v", "ffv1", video := tmp_path / "phone.mkv")
+    (frames := tmp_path / "frames").mkdir()
+    footage.decode(video, frames)
+    assert Image.open(frames / "00000.jpg").getpixel((9, 9)) == pytest.approx(colour, abs=6)
+
+
 def test_a_pan_is_no_cut(ensemble, tmp_path):
     for n in range(12):
         image = Image.open(ensemble / "photos" / "00.jpg").crop((4 * n, 0, 4 * n + 500, 500))
