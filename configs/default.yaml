@@ -75,8 +75,8 @@ fit:
 
 sequence:
   fps: 24                       # of a folder of frames; a video has its own times
-  key_frames: 24                # from which the shape and the coat are learned
-  rounds: 3                     # in which each frame's pose competes with its neighbours'
+  key_frames: 16                # from which the shape and the coat are learned
+  rounds: 2                     # in which each frame's pose competes with its neighbours'
 
 detail:                         # a closer look at heads and feet, which needs a fused skin
   rounds: 4                     # of turning the heads, and again of sculpting; 0 leaves the stage out

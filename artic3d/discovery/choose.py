@@ -42,6 +42,7 @@ class DiscoverySettings:
     reference: Phase
     search: SearchSettings
     validation: Phase
+    outlines: bool = True  # whether they compete even with a body plan that is recognised
 
     @staticmethod
     def of(settings: Settings) -> DiscoverySettings:
@@ -91,7 +92,8 @@ def choose_skeleton(
     candidates = [_from_the_probe(skeleton, plan, share, targets, settings) for skeleton, plan, share in plans]
     expected = plans[0][0] if recognised else None
     anatomies: dict[int, Anatomy] = {}
-    if (room := settings.candidates - len(candidates)) > 0 and not (plans and (hints.plan or hints.skeleton)):
+    settled = (plans and (hints.plan or hints.skeleton)) or (recognised and not settings.outlines)
+    if (room := settings.candidates - len(candidates)) > 0 and not settled:
         outlined, anatomies = _from_outlines(seen, targets, hints, expected, room, settings)
         candidates += outlined
 

@@ -37,15 +37,20 @@ def place_newcomers(
 ) -> Fit:
     """A first fit. The search also starts from the learned poses; any `poses` that are given take its place."""
     fit = replace(start, poses=poses or start.poses).to(targets.masks.device)
+    if poses:
+        return newcomers_round(fit, targets, search, phase, TURNS[0])
     light = coarse(fit)
-    if poses is None:
-        light = replace(light, poses=search_viewpoints(light, targets, search, keep=1, known=fit.poses))
-    light = newcomers_round(light, targets, search, phase, TURNS[0])  # the two have one shape, which changes in place
-    return replace(fit, poses=light.poses, curves=light.curves)
+    found = replace(light, poses=search_viewpoints(light, targets, search, keep=1, known=fit.poses))
+    return replace(fit, poses=optimise(found, targets, phase)[0].poses)  # the two have one shape, which has changed
 
 
 def newcomers_round(fit: Fit, targets: Targets, search: SearchSettings, phase: Phase, turn: float = TURNS[1]) -> Fit:
-    return optimise(choose_views(fit, targets, search, turn), targets, phase)[0]
+    """On coarse parts, unless the phase has something to teach the skin."""
+    fit = choose_views(fit, targets, search, turn)
+    if phase.learn_features or "skin" in phase.free:
+        return optimise(fit, targets, phase)[0]
+    light = optimise(coarse(fit), targets, phase)[0]
+    return replace(fit, poses=light.poses, curves=light.curves)
 
 
 def joined(learned: Fit, new: Fit) -> Fit:

@@ -38,7 +38,7 @@ from artic3d.store.run import Run
 from artic3d.store.species import Species
 from artic3d.workflows.step import step
 
-ROUNDS_FOR_MANY = 2
+ROUNDS_FOR_MANY, STEPS_FOR_MANY = 2, 2 / 3  # of the detail stage; and as a share of the usual
 ADAPTING_TURNS = 0.75, 0.0  # of the search's azimuths, in each round in which an individual reshapes a species
 
 
@@ -89,7 +89,8 @@ class NewcomerSettings:
     def for_many(self) -> NewcomerSettings:
         """With less of a close look, which costs more than the fit, and adds little to a skin that others sculpted."""
         detail = replace(self.own.detail, rounds=min(self.own.detail.rounds, ROUNDS_FOR_MANY), feet=False)
-        return replace(self, own=replace(self.own, detail=detail))
+        phase = replace(self.own.phase, steps=round(STEPS_FOR_MANY * self.own.phase.steps))
+        return replace(self, own=replace(self.own, phase=phase, detail=detail))
 
 
 def placed(

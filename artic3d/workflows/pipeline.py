@@ -108,9 +108,8 @@ def _from_scratch(draft: Draft, evidence: Evidence, job: Job) -> tuple[Fit, Evid
         cause = draft.manifest.skipped.get(ensemble.reference, "it is no key frame")
         raise Artic3dError(f"the reference photo cannot be used: {cause}")
     reference = ids.index(ensemble.reference) if ensemble.reference else None
-    fit = steps.find_skeleton(
-        draft, evidence, ensemble.skeleton_file, reference, ensemble.body_plan, DiscoverySettings.of(settings)
-    )
+    discovery = replace(DiscoverySettings.of(settings), outlines=not ensemble.times)  # a clip has few to choose from
+    fit = steps.find_skeleton(draft, evidence, ensemble.skeleton_file, reference, ensemble.body_plan, discovery)
     _check_legs(draft, fit.model.skeleton)
     evidence = reviewed(evidence, fit) if settings.masks.intruders else evidence
     fit = steps.fit_shared(draft, fit, evidence, SharedSettings.of(settings))

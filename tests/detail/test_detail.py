@@ -11,8 +11,10 @@ from trimesh import Trimesh
 
 import artic3d
 from artic3d.detail.finer import on_finer_skin
+from artic3d.detail.outlines import outline_pulls
 from artic3d.detail.regions import regions
 from artic3d.detail.sculpt import sculpted
+from artic3d.detail.sights import Sight
 from artic3d.fitting.remodel import on_surface
 from artic3d.geometry.crops import Crop
 from artic3d.geometry.mesh import vertex_normals
@@ -134,3 +136,15 @@ def test_a_run_keeps_its_triangle_count_and_exports_what_was_sculpted(ensemble, 
     assert torch.equal(more.species.vertices, run.species.vertices)
     exported = torch.stack([animal.in_crop(500) for animal in more.animals])
     assert torch.allclose(exported[..., :2], more.fit().finished().pixels(500)[..., :2], atol=0.02)
+
+
+def test_an_outline_is_pulled_onto_another_and_an_empty_mask_pulls_nothing():
+    corners = torch.tensor([[[10.0, 10, 0], [10, 30, 0], [30, 30, 0], [30, 10, 0]]])
+    raster, known = Raster.of(corners, torch.tensor([[0, 1, 2], [0, 2, 3]]), 48), torch.ones(48, 48, dtype=torch.bool)
+
+    def pulls(mask):
+        return outline_pulls(Sight(Window(None, mask, known), raster, 0.048, torch.zeros(4, 2), None, None))
+
+    shifted = pulls(raster.mask()[0].bool().roll(2, 1))
+    move = torch.linalg.solve(shifted.stiffness.sum(0), shifted.force.sum(0))
+    assert move.tolist() == pytest.approx([0.002, 0], abs=2e-4) and not pulls(~known).stiffness.any()

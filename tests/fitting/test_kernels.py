@@ -9,6 +9,10 @@ from artic3d.fitting import matching
 from artic3d.fitting.losses.image import IMAGE_LOSSES, image_terms_numba, image_terms_torch
 from artic3d.fitting.objective import Objective
 from artic3d.fitting.targets import Targets
+from artic3d.geometry.rotations import from_vectors
+from artic3d.model.layers import through, through_torch
+from artic3d.model.skinning import posed_from_rest
+from artic3d.perception.lattice import NumbaLattice, TorchLattice
 from artic3d.render.zbuffer import rasterize_torch
 
 
@@ -60,3 +64,26 @@ def test_half_the_fixed_capacity_draws_a_whole_animal(scene):
     whole = rasterize_torch(*arguments).face
     assert torch.equal(rasterize_torch(*arguments, matching.CANDIDATES_A_PIXEL * size**2 // 2).face, whole)
     assert not torch.equal(rasterize_torch(*arguments, 100).face, whole)
+
+
+def test_the_two_forms_of_the_mlps_layers_agree_in_value_and_gradient():
+    layers, encodings, hidden = torch.randn(3, 4, 2, 19, 17) / 4, torch.randn(4, 16, 42).sin(), torch.randn(2, 16, 42)
+    inputs, pulls = (
+        (layers.requires_grad_(), hidden.requires_grad_()),
+        (torch.randn(3, 2, 16, 42), torch.randn(3, 2, 3, 42)),
+    )
+    ours, theirs = (form(layers, encodings, hidden) for form in (through, through_torch))
+    slopes = (torch.autograd.grad(outputs, inputs, pulls) for outputs in (ours, theirs))
+    for a, b in (*zip(ours, theirs), *zip(*slopes)):
+        assert torch.allclose(a, b, atol=1e-4, rtol=1e-4)
+
+
+def test_the_two_forms_of_the_lattice_agree():
+    features, values = 4 * torch.rand(2, 900, 5), torch.randn(2, 30, 30)
+    assert torch.allclose(NumbaLattice(features)(values), TorchLattice(features)(values), atol=1e-4, rtol=1e-4)
+
+
+def test_finished_animals_are_posed_as_those_in_the_fit_are():
+    rotations, joints, parents = from_vectors(torch.randn(3, 5, 3)), torch.randn(1, 5, 3), [-1, 0, 1, 1, 0]
+    plain = posed_from_rest(rotations, joints, parents)
+    assert torch.allclose(plain, posed_from_rest(rotations.requires_grad_(), joints, parents), atol=1e-5)

@@ -20,6 +20,7 @@ READS = {
     "animals.safetensors": lambda run: run.animals,
     "model.safetensors": lambda run: run.fit(),
     "observations.safetensors": lambda run: run.observations,
+    "observations/01.safetensors": lambda run: run.observations,
     "observations.json": lambda run: run.observations,
     "textures/01.jpg": lambda run: run.texture(1),
     "confidence/01.png": lambda run: run.texture(1),

@@ -1,18 +1,23 @@
+import base64
 import contextlib
 import errno
+import io
 import itertools
 import json
 import shutil
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+import trimesh
 from conftest import BRIEF, table
 
 import artic3d
 from artic3d import Artic3dError
 from artic3d.runtime.files import file_digest
+from artic3d.store import layout
 from artic3d.store.damage import Changes
 from artic3d.store.draft import Draft
 
@@ -126,3 +131,16 @@ def test_the_species_does_not_wear_a_coat_that_is_unlike_the_others(run):
     other = artic3d.open_run(run.folder)
     other.observations.images[run.showpiece] = 250
     assert other.showpiece != run.showpiece
+
+
+def test_the_reports_copy_of_a_model_is_small_and_looks_the_same(run):
+    glb = (run.folder / "glb/01.glb").read_bytes()
+    script = (run.folder / layout.card_script(layout.card_key("01"))).read_bytes()
+    planes = np.frombuffer(zlib.decompress(base64.b64decode(script.split(b'"')[3])), np.uint8)
+    ours, theirs = (
+        trimesh.load_mesh(io.BytesIO(content), "glb", process=False)
+        for content in (planes.reshape(4, -1).T.tobytes(), glb)
+    )
+    assert len(script) < 0.65 * len(glb) and np.abs(ours.vertices - theirs.vertices).max() < 5e-4
+    coats = [np.asarray(mesh.visual.material.baseColorTexture, float) for mesh in (ours, theirs)]
+    assert np.abs(ours.visual.uv - theirs.visual.uv).max() < 1e-4 and np.abs(np.subtract(*coats)).mean() < 5
