@@ -9,9 +9,9 @@ fit:
   schedule:
     search: {steps: 20}
     trial: {steps: 18}
-    audition: {steps: 36}
-    shared: {steps: 50, size: 80}
-    skin: {steps: 36, size: 112}
-    own: {steps: 30, size: 112}
+    audition: {steps: 28}
+    shared: {steps: 40, size: 80}
+    skin: {steps: 28, size: 112}
+    own: {steps: 26, size: 112}
 detail: {rounds: 0}
 texture: {size: 512}

@@ -1,5 +1,5 @@
 # Put a folder of photos beside this file, and run: artic3d fit ensembles/example.yaml
-# Git ignores the folders here. docs/commands.md lists every key.
+# Git ignores the folders here. docs/hints.md lists every key.
 name: zebra
 photos: zebra
 corrections:

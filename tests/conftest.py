@@ -36,7 +36,7 @@ SHARP = ["features.search_patches=480", "features.grid=38"]
 
 # These tests are slow, and so is any that is marked by hand. `pytest -m "not slow"` runs the rest.
 SLOW_FIXTURES = {"ensemble", "run", "brief_run", "dozen", "known_fit"}
-SLOW_NAMES = {"test_team.py", "test_install.py", "test_import.py", "test_the_demo_command"}
+SLOW_NAMES = {"test_team.py", "test_install.py", "test_import.py", "test_the_demo_command", "test_manual.py"}
 
 
 def pytest_configure(config):
