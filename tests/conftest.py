@@ -15,6 +15,8 @@ from artic3d.synthetic.ensemble import write_demo
 
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")  # with a GPU, a named fit would fetch Stable Diffusion
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # for the workers, whose idle threads would take each other's cores
+for library in ("OMP", "MKL", "OPENBLAS", "NUMBA"):  # they have a core each, and more threads only get in the way
+    os.environ.setdefault(f"{library}_NUM_THREADS", "1")
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 ODD_NAME = '<img src=x onerror=alert(1)> "it\'s" #1 é'
@@ -104,7 +106,7 @@ def run(ensemble, tmp_path_factory):
         photos = shutil.copytree(ensemble / "photos", tmp_path_factory.mktemp("input") / "photos")
         (photos / "07.jpg").rename(photos / f"{ODD_NAME}.jpg")
         (photos / "broken.jpg").write_bytes((photos / "00.jpg").read_bytes()[:3000])
-        artic3d.fit(photos, folder, name="<b>giraffe</b>", config="fast", settings=SHARP)
+        artic3d.fit(photos, folder, name="<b>giraffe</b>", config="fast", settings=[*SHARP, "skeleton.candidates=2"])
 
     return artic3d.open_run(made_once("run", fit, tmp_path_factory))
 

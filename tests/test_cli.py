@@ -97,11 +97,11 @@ def test_unreadable_photos_get_a_line_each_and_no_traceback(photos, tmp_path):
 
 
 def test_the_demo_command(tmp_path):
-    done = subprocess.run(
-        [sys.executable, "-m", "artic3d", "demo", "--photos", "3", *BRIEF], capture_output=True, text=True, cwd=tmp_path
-    )
+    threads = {f"{library}_NUM_THREADS": "2" for library in ("OMP", "MKL", "NUMBA")}  # the other tests have one
+    command = [sys.executable, "-m", "artic3d", "demo", "--photos", "4", *BRIEF, "detail.rounds=1"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=os.environ | threads)
     assert done.returncode == 0 and not re.search("(?i)warning|deprecat|leak", done.stderr), done.stderr
-    assert (tmp_path / done.stdout.strip()).read_text().count('class="card') == 3
+    assert (tmp_path / done.stdout.strip()).read_text().count('class="card') == 4
 
 
 def test_a_ctrl_c_inside_a_callback_from_c_still_stops_the_command():

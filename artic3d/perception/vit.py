@@ -47,7 +47,7 @@ class _Block:
 
         def normed(norm: str, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
             gain, shift = layer(*NAMES[norm])
-            return weight * gain, bias + weight @ shift
+            return weight * gain, bias + (weight * shift).sum(1)  # a product would round by the number of threads
 
         def scaled(number: int, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
             scale = weights.get(f"{prefix}layer_scale{number}.lambda1", torch.ones_like(bias))

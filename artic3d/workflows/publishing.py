@@ -9,6 +9,7 @@ from artic3d.report import cards, page, pictures, preview, sheets, views
 from artic3d.runtime.workers import shared_map
 from artic3d.store import layout
 from artic3d.store.draft import Draft
+from artic3d.store.manifest import Manifest
 from artic3d.store.run import Run
 from artic3d.store.sequence import whole
 from artic3d.workflows.assessing import with_quality
@@ -31,15 +32,8 @@ def _publish(draft: Draft, run: Run, changed: list[str], species: bool) -> None:
         names = {name for version in _versions(run, n) for name in _names(version, n) if not run.manifest.sequence}
         return names if run.ids[n] in changed else names - run.manifest.files.keys()
 
-    def tiled(ids: list[str]) -> list[str]:
-        return ids[: pictures.MOST_TILES]
-
-    # The sheet of the first animals is drawn again only if one of those has changed.
-    redraw = (
-        tiled(run.ids) != tiled([photo.id for photo in draft.previous.photos])
-        or layout.ANIMALS_PICTURE not in run.manifest.files
-    )
-    redraw = redraw or any(id in changed or due(n) for n, id in enumerate(tiled(run.ids)))
+    redraw = _tiled(run.manifest) != _tiled(draft.previous) or any(map(due, range(len(run.ids))[: pictures.MOST_TILES]))
+    redraw = redraw or bool(run.manifest.sequence) or layout.ANIMALS_PICTURE not in run.manifest.files
     rows = [(n, names) for n in range(len(run.ids)) if (names := due(n)) or (redraw and n < pictures.MOST_TILES)]
     run.animals  # noqa: B018 - read once, before the threads start
     turned: list[Tensor] = []
@@ -53,6 +47,12 @@ def _publish(draft: Draft, run: Run, changed: list[str], species: bool) -> None:
     if redraw:
         draft.put(sheets.named(layout.ANIMALS_PICTURE, turned, run.ids))
     draft.put(page.page_files(whole(Run(draft.snapshot()))))
+
+
+def _tiled(manifest: Manifest) -> list[str | None]:
+    """What differs wherever the sheet of the first animals would."""
+    names = [layout.glb(photo.id) for photo in manifest.photos[: pictures.MOST_TILES]]
+    return [*names, *map(manifest.files.get, names)]
 
 
 def _versions(run: Run, n: int) -> list[Run]:

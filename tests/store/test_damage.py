@@ -62,8 +62,9 @@ def assert_rebuilt(folder, photos, original):
 
 
 @pytest.mark.parametrize("harm", HARMS)
-@pytest.mark.parametrize("name", READS)
-@pytest.mark.parametrize("old", [False, True], ids=["new", "format 1"])
+@pytest.mark.parametrize(
+    ("old", "name"), [(False, name) for name in READS] + [(True, name) for name in READS if (FORMAT_1 / name).exists()]
+)
 def test_a_read_of_a_damaged_file_names_it(old, name, harm, brief_run, tmp_path):
     folder = shutil.copytree(FORMAT_1 if old else brief_run.folder, tmp_path / "run")
     harm(folder / name)
