@@ -3,6 +3,7 @@
 import math
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -29,7 +30,9 @@ class Changes:
 
     @staticmethod
     def of(home: Path, manifest: Manifest) -> Changes:
-        changed = [name for name, written in manifest.files.items() if file_digest(home / name) != written]
+        with ThreadPoolExecutor() as pool:
+            found = pool.map(file_digest, [home / name for name in manifest.files])
+        changed = [name for now, (name, written) in zip(found, manifest.files.items()) if now != written]
         there = [name for name in changed if (home / name).is_file()]
         damaged = [name for name in there if _is_damaged(name, (home / name).read_bytes(), manifest.sizes.get(name))]
         return Changes([n for n in changed if n not in there], damaged, [n for n in there if n not in damaged])
