@@ -82,10 +82,8 @@ class Species:
         rows = [others[k] for k in well_fitted([animals[n] for n in others])]
         rows = sorted(sorted(rows, key=lambda n: -animals[n].standing)[:MOST_ANIMALS])
         features = replace(fit.features, sums=fit.features.sums[others].sum(0, keepdim=True))
-        best, feet = (
-            replace(fit.of_photos(rows), features=features, warps=None),
-            None if seen.readings else usual_feet(seen, fit),
-        )
+        best = replace(fit.of_photos(rows), features=features, warps=None)
+        feet = None if seen.readings else usual_feet(seen, fit)
         return Species("", None, best, seen.learned, templates, b"", {}, feet)
 
     def check_plan(self, seen: Observations) -> None:

@@ -170,12 +170,10 @@ def fit_animals(
     if others.photos:
         fit = fit.to(torch.device("cpu"))
         more, theirs = others.fitted(species or Species.taught(fit, animals, evidence.seen, templates))
-        rows = {animal.id: n for n, animal in enumerate(animals + theirs)}
+        animals += theirs
+        rows = {animal.id: n for n, animal in enumerate(animals)}
         order = [rows[photo.id] for photo in photos]
-        fit, animals = (
-            replace(joined(fit, more), curves=fit.curves).of_photos(order),
-            [(animals + theirs)[n] for n in order],
-        )
+        fit, animals = replace(joined(fit, more), curves=fit.curves).of_photos(order), [animals[n] for n in order]
     draft.manifest.photos = [PhotoRecord.of(a, p.name, draft.digests[p.path]) for a, p in zip(animals, photos)]
     draft.put(records.fit_files(fit, layout.MODEL, "animals") | records.template_files(templates))
     draft.put(records.animal_files(bake.species_rig(fit), animals))

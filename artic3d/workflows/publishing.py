@@ -69,9 +69,15 @@ def _of_one_animal(run: Run, row: tuple[int, set[str]]) -> tuple[Tensor, dict[st
     turned = cards.turned(run, n)
     files: dict[str, bytes] = {}
     for version in _versions(run, n) if due else ():
-        names = _names(version, n)
-        glb = Exporter(version).built_glb(n) if names[0] in due else run.snapshot.read(names[0])
-        picture = cards.picture(run, n, turned) if version is run else cards.before_and_after(run, n)
-        script, places = preview.script(cards.key(version, n), glb), views.card_views(version.animals[n])
-        files |= dict(zip(names, (glb, script, places, picture, cards.overlay(version, n)), strict=True))
-    return turned, {name: content for name, content in files.items() if name in due}
+        model, script, places, picture, overlay = _names(version, n)
+        if model in due:
+            files[model] = Exporter(version).built_glb(n)
+        if script in due:
+            files[script] = preview.script(cards.key(version, n), files.get(model) or run.snapshot.read(model))
+        if places in due:
+            files[places] = views.card_views(version.animals[n])
+        if picture in due:
+            files[picture] = cards.picture(run, n, turned) if version is run else cards.before_and_after(run, n)
+        if overlay in due:
+            files[overlay] = cards.overlay(version, n)
+    return turned, files
