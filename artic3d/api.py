@@ -79,6 +79,8 @@ def fit(
             stored = load_settings(config, (), learned.settings)
             resolved = _unchanged(stored, load_settings(config, settings, learned.settings), learned.settings)
         resolved.individual |= ensemble.individual
+        if learned and len(ensemble.given) == 1 and not (ensemble.name or resolved.individual):
+            ensemble = replace(ensemble, title=learned.name)  # or the species' GLB would have the name of the photo's
         extra = own_losses(losses, resolved.fit.weights)
         return _with_verdict(fit_ensemble(ensemble, resolved, folder, overwrite, learned, extra))
 
@@ -279,8 +281,11 @@ def correct(
 
     run = _of_photos(run, "correct")
     id, resolved = run.id_of(photo), _treating_alike(run, settings)
+    before = next((record.quality for record in run.records if record.id == id), None)
     run = undo_correction(run.folder, id, resolved) if undo else correct_animal(run.folder, id, changes, resolved)
     log.info("%s", run.animals[run.index(id)].summary() if id in run.ids else f"{id} has no animal now")
+    if before is not None and not undo:
+        log.info("Its quality was %.2f; --undo takes the last correction back.", before)
     return run
 
 

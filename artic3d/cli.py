@@ -118,7 +118,7 @@ def refine(
 @app.command()
 def export(
     run: RunFolder,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets one <id>.<format> a photo.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write into.")],
     format: Annotated[str, typer.Option(metavar="glb|obj|npz|csv|species")] = "glb",
     triangles: Annotated[int | None, typer.Option(metavar="N", help="At most this many triangles.")] = None,
     photo: Photos = None,
@@ -138,9 +138,11 @@ def export(
         "motions": motion or (),
         "unrefined": unrefined,
     }
+    from artic3d.runtime.progress import counted
+
     written = artic3d.export(run, out, format, photos=photo or (), **options)
     per_photo = all(path.suffix[1:] in ("glb", "obj", "npz") for path in written)
-    print(f"{len(written)} models in {out}" if per_photo else "\n".join(map(str, written)))
+    print(f"{counted(len(written), 'model')} in {out}" if per_photo else "\n".join(map(str, written)))
 
 
 @app.command()
@@ -192,7 +194,7 @@ def correct(
     words: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[CORRECTION ...]",
+            metavar="[CORRECTION ...] [key=value ...]",
             help="facing=left|right|front|back|front-left|..., swap_legs=true|hind|front, box=X,Y,W,H, leave_out=true,"
             " or BONE=X,Y for the pixel at which that bone ends. The value auto takes one back.",
         ),
@@ -224,11 +226,12 @@ def evaluate(
     source: Annotated[Path, typer.Argument(metavar="RUN|NPZ_DIR")],
     annotations: Annotated[list[Path], typer.Option(metavar="FILE", help="Or an ensemble's YAML; may be repeated.")],
     protocol: Annotated[
-        str | None, typer.Option(metavar="box|lassie|artic3d|pascal", help="The threshold's base.")
+        str | None,
+        typer.Option(metavar="box|lassie|artic3d|pascal", help="What PCK's threshold is a share of; box by default."),
     ] = None,
     scans: Annotated[Path | None, typer.Option(metavar="DIR", help="A true mesh a photo, for 3D errors.")] = None,
     photos: Annotated[Path | None, typer.Option(metavar="DIR", help="The photos of an NPZ_DIR.")] = None,
-    as_json: Annotated[bool, typer.Option("--json")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
 ) -> None:
     """Score keypoint transfer, masks and 3D shape."""
     from artic3d.report.evaluation import as_text
@@ -256,7 +259,7 @@ def transfer(
 
 @app.command()
 def stability(run: RunFolder, photo: Photos = None) -> None:
-    """Set each animal down in Bullet, and see whether it stays standing."""
+    """See whether each animal stays standing under gravity."""
     from artic3d.evaluation.stability import FALLEN
 
     tilts = artic3d.stability(run, photo or ())

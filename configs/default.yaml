@@ -59,8 +59,11 @@ fit:
     warp: 3.0                   # each animal's free changes small and smooth
     normal: 0.1                 # neighbouring faces with like normals
     fairness: 1.0               # a skin without lumps
-  # steps; the parameters that are free; Adam's first and last rate; the render's size; the weight of
+  # A phase has: its steps; the parameters that are free; Adam's first and last rate; the render's size; the weight of
   # position in a match; whether vertex features are estimated again; changes to the weights above.
+  # `reference` sets an outline's skeleton on its photo, and `audition` tries a skeleton on the jury. `glance` and
+  # `search` look for viewpoints, and `trial` lets rival poses compete. `shared` shapes the parts, `skin` the fused
+  # skin, and `own` each animal. `newcomer` fits a photo to a finished model, and `track` a video's frames.
   schedule:
     reference: {steps: 60, free: [camera, joints], rate: [0.04, 0.01], size: 96, learn_features: true, weights: {silhouette: 1.5, semantic: 0, zoom: 0, ground: 0, keypoints: 0}}
     glance: {steps: 12, free: [camera], rate: [0.08, 0.05], size: 32, locality: 0.3, weights: {silhouette: 0, zoom: 0, outline: 0, ground: 0}}
@@ -83,12 +86,12 @@ detail:                         # a closer look at heads and feet, which needs a
   share: 0.4                    # of the skin's triangles, which it adds there
 
 texture:
-  size: 1024
+  size: 1024                    # pixels across
 
 video:
-  size: 512
+  size: 512                     # pixels across
   azimuth: 55                   # degrees: 0 is from the front, and at 90 the animal faces right
-  elevation: 12
+  elevation: 12                 # degrees from above
 
 # A `dass` entry holds: the steps that are accumulated; the first and the last step's noise, from 0 to 1; the
 # weight of the prompt; and whether only the change is decoded, which keeps detail that the autoencoder loses.
@@ -108,8 +111,8 @@ guidance:
     steps: 10                   # of Adam on each pool
     weight: 10.0                # against the colour error in the photo
     trust: 1.0                  # how firmly confident texels and the coat's hues are held; 0 frees them
-    view_prompts: true
-    texture_rate: 0.02
+    view_prompts: true          # the prompt says which way the head points
+    texture_rate: 0.02          # Adam's
     shape_rate: 0.0005
     dass: {steps: 12, timestep: [0.5, 0.02], weight: 7.5, keep_detail: true}
   tdass:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import trimesh
+from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from artic3d.model.rig import Animal
@@ -20,47 +21,32 @@ GRAVITY, FRICTION = 9.81, 1.0
 def tilt_after_drop(animal: Animal) -> float:
     """Degrees by which it has tipped, as a statue of even density set down on the ground that its fit implies.
 
-    Each bone's vertices make one convex piece, so it stands on its own feet, with the gaps between them open.
+    Only its convex hull can touch a plane.
     """
     try:
         import pybullet
     except ImportError as error:
         raise Artic3dError('the stability check needs `pip install ".[stability]"`') from error
-    surface = animal.rig.surface
-    mesh = trimesh.Trimesh(animal.posed().numpy()[:, [2, 0, 1]], surface.faces, process=False)  # Bullet's up is z
+    mesh = trimesh.Trimesh(animal.posed()[:, [2, 0, 1]], animal.rig.surface.faces, process=False)  # Bullet's up is z
     points = mesh.vertices - mesh.center_mass
     inertia, axes = np.linalg.eigh(mesh.moment_inertia / mesh.mass)
+    axes *= np.linalg.det(axes)
     world = {"physicsClientId": pybullet.connect(pybullet.DIRECT)}
     try:
         pybullet.setGravity(0, 0, -GRAVITY, **world)
-        ground = pybullet.createMultiBody(0, pybullet.createCollisionShape(pybullet.GEOM_PLANE, **world), **world)
-        groups = (points[surface.part.numpy() == bone] for bone in range(len(animal.rig.skeleton)))
-        pieces = [
-            pybullet.createCollisionShape(pybullet.GEOM_MESH, vertices=group.tolist(), **world)
-            for group in groups
-            if len(group) > 3
-        ]
-        count = len(pieces)
-        link = {
-            "linkMasses": 0,
-            "linkVisualShapeIndices": -1,
-            "linkParentIndices": 0,
-            "linkJointTypes": pybullet.JOINT_FIXED,
-            "linkJointAxis": (0, 0, 1),
-            **dict.fromkeys(("linkPositions", "linkInertialFramePositions"), (0, 0, 0)),
-            **dict.fromkeys(("linkOrientations", "linkInertialFrameOrientations"), (0, 0, 0, 1)),
-        }
+        plane = pybullet.createCollisionShape(pybullet.GEOM_PLANE, **world)
+        corners = points[ConvexHull(points).vertices] @ axes
+        hull = pybullet.createCollisionShape(pybullet.GEOM_MESH, vertices=corners.tolist(), **world)
+        ground = pybullet.createMultiBody(0, plane, **world)
         body = pybullet.createMultiBody(
-            baseMass=1.0,
+            1.0,
+            hull,
             basePosition=(0, 0, DROP - points[:, 2].min()),
-            baseInertialFrameOrientation=Rotation.from_matrix(axes * np.linalg.det(axes)).as_quat().tolist(),
-            linkCollisionShapeIndices=pieces,
-            **{name: [value] * count for name, value in link.items()},
+            baseOrientation=Rotation.from_matrix(axes).as_quat().tolist(),
             **world,
         )
-        pybullet.changeDynamics(body, -1, localInertiaDiagonal=inertia.tolist(), **world)
-        for thing, piece in [(ground, -1), *((body, piece) for piece in range(count))]:
-            pybullet.changeDynamics(thing, piece, lateralFriction=FRICTION, **world)
+        pybullet.changeDynamics(ground, -1, lateralFriction=FRICTION, **world)
+        pybullet.changeDynamics(body, -1, lateralFriction=FRICTION, localInertiaDiagonal=inertia.tolist(), **world)
         start = Rotation.from_quat(pybullet.getBasePositionAndOrientation(body, **world)[1])
         for _ in range(int(SECONDS * RATE)):
             pybullet.stepSimulation(**world)

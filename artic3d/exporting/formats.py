@@ -57,16 +57,21 @@ def obj_files(animal: Animal, jpeg: bytes) -> dict[str, bytes]:
     _, uvs, corners = surface.split
     # OBJ splits names at spaces. The texture's own suffix keeps it from replacing a photo in the same folder.
     stem = shortened(re.sub(r"[\s#]", lambda match: f"%{ord(match[0]):02X}", animal.id))
-    text = io.StringIO()
-    text.write(f"# {SIGNATURE}\nmtllib {stem}.mtl\nusemtl coat\n")
-    np.savetxt(text, posed + offset, "v %.7g %.7g %.7g")
-    np.savetxt(text, uvs * torch.tensor([1, -1]) + torch.tensor([0, 1]), "vt %.6f %.6f")
-    np.savetxt(text, vertex_normals(posed, surface.faces), "vn %.4f %.4f %.4f")
-    np.savetxt(text, torch.stack([surface.faces, corners, surface.faces], 2).flatten(1) + 1, "f" + " %d/%d/%d" * 3)
+    text = (
+        f"# {SIGNATURE}\nmtllib {stem}.mtl\nusemtl coat\n"
+        + _lines("v %.7g %.7g %.7g", posed + offset)
+        + _lines("vt %.6f %.6f", uvs * torch.tensor([1, -1]) + torch.tensor([0, 1]))
+        + _lines("vn %.4f %.4f %.4f", vertex_normals(posed, surface.faces))
+        + _lines("f" + " %d/%d/%d" * 3, torch.stack([surface.faces, corners, surface.faces], 2) + 1)
+    )
     material = f"# {SIGNATURE}\nnewmtl coat\nKa 1 1 1\nKd 1 1 1\nKs 0 0 0\nmap_Kd {stem}.texture.jpg\n"
     return {
-        f"{animal.id}.obj": text.getvalue().encode(),
+        f"{animal.id}.obj": text.encode(),
         f"{stem}.mtl": material.encode(),
         f"{stem}.texture.jpg": jpeg,
         f"{animal.id}.camera.json": json.dumps(camera_record(animal, offset) | {"generator": SIGNATURE}).encode(),
     }
+
+
+def _lines(form: str, rows: Tensor) -> str:
+    return f"{form}\n" * len(rows) % tuple(rows.flatten().tolist())

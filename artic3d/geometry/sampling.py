@@ -10,7 +10,7 @@ from artic3d.runtime.compiled import exact
 
 def evenly[T](items: list[T], count: int) -> list[T]:
     """At most so many, from the first to the last."""
-    return [items[n] for n in sorted({*np.linspace(0, len(items) - 1, count).round().astype(int).tolist()})]
+    return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(count, len(items)))]
 
 
 def farthest_first(points: np.ndarray, count: int, density: np.ndarray | float = 1.0) -> np.ndarray:

@@ -116,8 +116,8 @@ class Examiner:
 
     def _likeness(self, picture: Tensor) -> float:
         options, mask = self.settings.features, picture[None, ..., 3] > 0.5
-        raw = self.dino(as_bytes(over(picture, GREY)).numpy()).features(options.source)[None]
-        features, _ = describe(raw, mask, self.seen.learned.projection, options)
+        raw = self.dino(as_bytes(over(picture, GREY)).numpy()).features(options.source)
+        features, _ = describe([raw], mask, self.seen.learned.projection, options)
         return self.patches.likeness(features[inside_cells(mask, options.grid)])
 
 

@@ -144,7 +144,7 @@ def joint_lineage() -> Tensor:
 
 @cache
 def trained_probe(device: torch.device) -> AnatomyProbe:
-    with torch.device("meta"):  # so that no random number is drawn
+    with torch.random.fork_rng([]):  # the caller's random numbers stay as they were
         probe = AnatomyProbe()
     weights = {name: values.float() for name, values in safetensors.torch.load_file(WEIGHTS).items()}
     probe.load_state_dict(weights, assign=True)

@@ -1,5 +1,7 @@
 """From DINO's patch features to those that the fit matches."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -17,11 +19,11 @@ def inside_cells(masks: Tensor, grid: int) -> Tensor:
     return shares >= 0.5 * shares.amax((1, 2), keepdim=True)
 
 
-def learn_projection(raw: Tensor, masks: Tensor, settings: PerceptionSettings) -> Projection:
+def learn_projection(raw: Sequence[Tensor], masks: Tensor, settings: PerceptionSettings) -> Projection:
     from sklearn.cluster import KMeans
     from sklearn.decomposition import PCA
 
-    options, stride, inside = settings.features, 1 + len(raw) // PHOTOS_IN_FULL, inside_cells(masks, raw.shape[1])
+    options, stride, inside = settings.features, 1 + len(raw) // PHOTOS_IN_FULL, inside_cells(masks, len(raw[0]))
     means = _means(raw, inside)
     removed = torch.lerp(means.mean(0), means, options.own_mean)
     sample = torch.cat([grid[cells][::stride] - mean for grid, cells, mean in zip(raw, inside, removed)]).numpy()
@@ -32,17 +34,19 @@ def learn_projection(raw: Tensor, masks: Tensor, settings: PerceptionSettings) -
     return Projection(means.mean(0), basis, torch.tensor(kmeans.cluster_centers_))
 
 
-def describe(raw: Tensor, masks: Tensor, projection: Projection, settings: FeatureSettings) -> tuple[Tensor, Tensor]:
+def describe(
+    raw: Sequence[Tensor], masks: Tensor, projection: Projection, settings: FeatureSettings
+) -> tuple[Tensor, Tensor]:
     """Compact unit features, and their K-means parts."""
-    removed = torch.lerp(projection.mean, _means(raw, inside_cells(masks, raw.shape[1])), settings.own_mean)
+    removed = torch.lerp(projection.mean, _means(raw, inside_cells(masks, len(raw[0]))), settings.own_mean)
     features = _projected(raw, removed, projection.basis)
     parts = torch.cdist(features.flatten(0, 2), projection.centres).argmin(1)
-    return features, parts.view(raw.shape[:3]).to(torch.uint8)
+    return features, parts.view(features.shape[:3]).to(torch.uint8)
 
 
-def _means(raw: Tensor, inside: Tensor) -> Tensor:
+def _means(raw: Sequence[Tensor], inside: Tensor) -> Tensor:
     return torch.stack([grid[cells].float().mean(0) for grid, cells in zip(raw, inside)])
 
 
-def _projected(raw: Tensor, removed: Tensor, basis: Tensor) -> Tensor:
+def _projected(raw: Sequence[Tensor], removed: Tensor, basis: Tensor) -> Tensor:
     return torch.stack([F.normalize((grid - mean) @ basis.T, dim=-1) for grid, mean in zip(raw, removed)])

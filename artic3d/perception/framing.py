@@ -162,10 +162,10 @@ def mask_box(view: CloseUp, mask: Tensor) -> Box | None:
 class Framed(NamedTuple):
     crop: Crop
     readings: Readings | None
+    features: Tensor
     image: Tensor
     mask: Tensor
     known: Tensor
-    features: Tensor
     saliency: Tensor
 
 
@@ -195,4 +195,5 @@ def frame(
     missed = crop.covered(whole, pixels) & ~crop.covered(shown, pixels)
     known = torch.tensor(crop.known(pixels) & ~missed) & ~hidden
     readings = view.readings and view.readings.reframed(old, crop)
-    return Framed(crop, readings, image, mask & known, known, cells[..., :-1].half(), cells[..., -1].clone())
+    features = cells[..., :-1].half().contiguous()
+    return Framed(crop, readings, features, image, mask & known, known, cells[..., -1].clone())

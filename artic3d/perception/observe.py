@@ -22,6 +22,7 @@ from artic3d.perception.observations import Observations
 from artic3d.perception.outliers import find_intruders, find_outliers, learn_outliers, without
 from artic3d.perception.readings import Readings, can_read
 from artic3d.runtime.errors import Artic3dError, caught
+from artic3d.runtime.machine import release_freed_memory
 from artic3d.runtime.progress import listed, log
 from artic3d.runtime.workers import shared_map
 
@@ -91,9 +92,10 @@ def observe(
     framed = surviving(partial(frame, settings), cleared, "Crops")
     strange = find_outliers([close_ups[p].patches(cleared[p][1]) for p in framed], exemplars, added=bool(learned))
     del views, close_ups, cleared
+    release_freed_memory()
 
-    crops, read, *columns = zip(*framed.values())
-    images, tight_masks, known, raw, saliency = map(torch.stack, columns)
+    crops, read, raw, *columns = zip(*framed.values())
+    images, tight_masks, known, saliency = map(torch.stack, columns)
     projection = learned.projection if learned else learn_projection(raw, tight_masks, settings)
     features, clusters = describe(raw, tight_masks, projection, settings.features)
     learned = Learned(coarse, fine, exemplars, intruder, projection, kinship, anatomy)

@@ -33,9 +33,11 @@ class Verdict:
         if self.notes is not None:
             lines += self.notes
         elif self.poor:
-            lines += ["The report shows each beside its photo, and builds the `artic3d correct` command that mends it."]
+            lines += [
+                "The report shows each beside its photo, and builds the `artic3d correct` command for your changes."
+            ]
         lines += [f"Doubtful run: {doubt.reason}. {doubt.advice}" for doubt in self.doubts]
-        return "\n".join(lines if self.doubts else [*lines, f"Nothing {'else ' * bool(self.poor)}is doubtful."])
+        return "\n".join(lines if self.doubts else [*lines, "Nothing about the run as a whole is doubtful."])
 
 
 def verdict_on(

@@ -15,6 +15,7 @@ from artic3d.data.corrections import FACINGS
 from artic3d.model.skeleton import Skeleton
 from artic3d.report import cards, curves
 from artic3d.report.views import photo_view, whole_view
+from artic3d.runtime.progress import counted
 from artic3d.store import layout
 from artic3d.store.manifest import Damaged
 from artic3d.store.run import Run
@@ -32,6 +33,7 @@ STAGES = {
 def page_files(run: Run) -> dict[str, bytes]:
     """The page, once all that it shows is in the run."""
     environment = Environment(loader=PackageLoader("artic3d.report", "."), autoescape=True, undefined=StrictUndefined)
+    environment.globals["counted"] = counted
     species: dict[str, Any] = {
         "key": "species",
         "name": "The species' shared model",

@@ -30,6 +30,10 @@ def listed(names: Sequence[str], most: int = 20) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def track[T](items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Iterate under a progress bar. It shows on a terminal when the `artic3d` logger is at INFO or below."""
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()

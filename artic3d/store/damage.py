@@ -3,10 +3,11 @@
 import math
 import re
 import shutil
+from collections.abc import Container
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
 
 from artic3d.runtime.errors import Artic3dError
@@ -29,10 +30,17 @@ class Changes:
     edited: list[str]
 
     @staticmethod
-    def of(home: Path, manifest: Manifest) -> Changes:
+    def of(home: Path, manifest: Manifest, skimmed: Container[str] = ()) -> Changes:
+        """A `skimmed` file is read only if its size has changed."""
+
+        def differs(name: str) -> bool:
+            path = home / name
+            if name in skimmed and path.is_file() and path.stat().st_size == manifest.sizes.get(name):
+                return False
+            return file_digest(path) != manifest.files[name]
+
         with ThreadPoolExecutor() as pool:
-            found = pool.map(file_digest, [home / name for name in manifest.files])
-        changed = [name for now, (name, written) in zip(found, manifest.files.items()) if now != written]
+            changed = list(compress(manifest.files, pool.map(differs, manifest.files)))
         there = [name for name in changed if (home / name).is_file()]
         damaged = [name for name in there if _is_damaged(name, (home / name).read_bytes(), manifest.sizes.get(name))]
         return Changes([n for n in changed if n not in there], damaged, [n for n in there if n not in damaged])

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -42,9 +42,14 @@ class Draft:
         """For a further change under the same claim."""
         return Draft(self.home, self.digests)
 
-    def inherit(self) -> None:
-        """Start from the finished run, to add to it. An edited skeleton file stays as it is."""
-        changes = Changes.of(self.home, self.previous)
+    def inherit(self, changing: Container[str]) -> None:
+        """Start from the finished run, to add to it. An edited skeleton file stays as it is.
+
+        Only the animals with the ids that are `changing` may have files replaced. The others' are checked when read.
+        """
+        staying = [photo.id for photo in self.previous.photos if photo.id not in changing]
+        skimmed = {name for id in staying for name in (*layout.own_files(id), layout.observed(id), layout.scene(id))}
+        changes = Changes.of(self.home, self.previous, skimmed)
         check_unedited(self.home, [name for name in changes.edited if name != layout.SKELETON])
         if needed := [name for name in changes.damaged if not layout.is_derived(name) and name != layout.SKELETON]:
             raise damage_in(self.home / needed[0])

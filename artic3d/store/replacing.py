@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from artic3d.runtime.errors import Artic3dError
+from artic3d.runtime.progress import counted
 from artic3d.store import layout
 from artic3d.store.manifest import Manifest
 
@@ -19,7 +20,7 @@ def check_replaceable(
     if 2 * len(before & digests) < len(before):
         raise Artic3dError(f"{home} holds a run of other photos; {instead}")
     if added := {photo.sha256 for photo in run.photos if photo.added} - digests:
-        raise Artic3dError(f"{home} holds {len(added)} added photos; {instead}")
+        raise Artic3dError(f"{home} holds {counted(len(added), 'added photo')}; {instead}")
     if any(photo.is_refined for photo in run.photos) and not (refining and run.request):
         raise Artic3dError(f"{home} holds refined animals; {instead}")
     edited = edited + [layout.SKELETON] * (run.edited_skeleton and (home / layout.SKELETON).is_file())

@@ -204,7 +204,7 @@ class Run:
 
     def fit(self) -> Fit:
         """The optimiser's state, to go on from."""
-        return read_fit(self.snapshot, layout.MODEL)
+        return self._fit
 
     def photo_jpeg(self, n: int) -> bytes:
         """The crop, as sharp as the textures need it."""
@@ -226,6 +226,10 @@ class Run:
         with suppress(Damaged):
             return self.snapshot.read(self.glb_name(n)) if self.manifest.code == code_digest() else None
         return None
+
+    @cached_property
+    def _fit(self) -> Fit:
+        return read_fit(self.snapshot, layout.MODEL)
 
     @cached_property
     def _meshes(self) -> Tensors:

@@ -67,10 +67,9 @@ class Species:
         """
         if layout.SPECIES in run.manifest.files:
             return parse_species(run.snapshot.read(layout.SPECIES), run.folder / layout.SPECIES)
-        run, settings = run.unrefined, {section: run.manifest.settings[section] for section in SEEING}
-        templates = records.read_templates(run.snapshot)
-        learned = Species.taught(run.fit(), run.animals, run.sample, templates, without)
-        coat = run.jpeg(run.showpiece) if dressed else b""
+        plain, settings = run.unrefined, {section: run.manifest.settings[section] for section in SEEING}
+        learned = Species.taught(run.fit(), plain.animals, plain.sample, records.read_templates(run.snapshot), without)
+        coat = plain.jpeg(plain.showpiece) if dressed else b""
         return replace(learned, name=run.title, plan=run.plan, coat=coat, settings=settings)
 
     @staticmethod

@@ -23,7 +23,7 @@ def add_photos(folder: Path, paths: list[Path], settings: Settings) -> Run:
         held |= {record.id: record.sha256 for record in earlier.manifest.photos}
         if not (photos := new_photos(paths, list(held), set(held.values()))):
             return earlier
-        draft.inherit()
+        draft.inherit([])
         draft.manifest.request = None
         draft.manifest.corrections = {id: kept for id, kept in draft.manifest.corrections.items() if id in held}
 

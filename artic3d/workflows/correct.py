@@ -88,7 +88,7 @@ def _checked(before: Correction, changes: Mapping[str, Any], run: Run, id: str) 
 @contextmanager
 def _changing(draft: Draft, id: str) -> Iterator[None]:
     """Around a change to one animal. It leaves no trace in the fit's own steps, so that its undoing is exact."""
-    draft.inherit()
+    draft.inherit([id])
     try:
         yield
     except Artic3dError:

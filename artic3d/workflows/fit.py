@@ -115,6 +115,7 @@ def _enhanced(job: Job, draft: Draft, guide: Guide) -> None:
 
 
 def _refined(settings: Settings, draft: Draft, guide: Guide) -> None:
-    draft.inherit()
+    ids = [photo.id for photo in draft.previous.photos]
+    draft.inherit(ids)
     draft.manifest.guided.append(REFINEMENT)
-    refine_into(draft, [photo.id for photo in draft.previous.photos], guide, settings)
+    refine_into(draft, ids, guide, settings)

@@ -68,7 +68,7 @@ class Plan:
         if guide and "always" in modes.values():
             guide.prior  # noqa: B018
         dropped = " or ".join(use for use, mode in modes.items() if mode == "auto" and lacks)
-        note = f"no diffusion {dropped} without {lacks}; `artic3d refine` runs anywhere" if dropped else None
+        note = f"no diffusion {dropped} without {lacks}" if dropped else None
         return Plan(uses, guide, note)
 
 

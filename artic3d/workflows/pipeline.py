@@ -93,10 +93,9 @@ def _teachers(photos: list[Photo], seen: Observations, job: Job) -> list[str]:
     count, ensemble = job.settings.fit.teachers, job.ensemble
     if len(photos) <= count:
         return seen.ids
-    labelled = {photo.id for photo in photos if photo.keypoints}
-    chosen = {ensemble.reference, *evenly([id for id in seen.ids if id in labelled], count * bool(labelled))} & {
-        *seen.ids
-    }
+    with_keypoints = {photo.id for photo in photos if photo.keypoints}
+    labelled = [id for id in seen.ids if id in with_keypoints]
+    chosen = {id for id in seen.ids if id == ensemble.reference} | {*evenly(labelled, count)}
     usual = [id for id, strange in zip(seen.ids, seen.strange) if id not in chosen and not strange]
     chosen |= {*evenly(usual or seen.ids, max(count - len(chosen), 0))}
     return [id for id in seen.ids if id in chosen]

@@ -29,7 +29,7 @@ def refine_run(folder: Path, ids: list[str], name: str | None, settings: Setting
     guide = Guide.of(name, settings)
     guide.prior  # noqa: B018 - a wrong model is refused before anything is written
     with Draft.of(folder) as draft:
-        draft.inherit()
+        draft.inherit(ids)
         draft.manifest.name, draft.manifest.request = name, None
         return refine_into(draft, ids, guide, settings)
 

@@ -20,7 +20,7 @@ from artic3d.workflows.step import step
 LONGEST_SIDE, QUALITY, STAND_IN_QUALITY = 1600, 88, 96
 
 
-@step("copies", Run)
+@step("copies of the photos", Run)
 def keep_scenes(draft: Draft, photos: list[Photo], earlier: Run | None = None) -> None:
     """They hold pixels alone: no place, time or camera."""
     scenes = dict(earlier.manifest.scenes) if earlier else {}

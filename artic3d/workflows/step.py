@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Concatenate
 
+from artic3d.runtime.machine import release_freed_memory
 from artic3d.store.draft import Draft
 from artic3d.store.snapshot import Snapshot
 
@@ -17,6 +18,7 @@ def step[**P, R](
         @wraps(work)
         def run(draft: Draft, /, *arguments: P.args, **options: P.kwargs) -> R:
             draft.step(title, (arguments, options), lambda: work(draft, *arguments, **options))
+            release_freed_memory()
             return result(draft.snapshot())
 
         return run

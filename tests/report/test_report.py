@@ -168,11 +168,11 @@ def test_every_stage_leaves_a_picture(run):
 
 def test_poor_fits_and_a_doubtful_run_are_marked_with_the_reason(brief_run, tmp_path):
     with Draft.of(shutil.copytree(brief_run.folder, tmp_path / "run")) as draft:
-        draft.inherit()
+        draft.inherit([photo.id for photo in draft.previous.photos])
         for record in draft.manifest.photos:
             record.faults, record.doubts = [], []
         draft.manifest.photos[1].faults, draft.manifest.photos[1].doubts = ["it <sags>"], [Doubt("it <sags>", "Prop.")]
         publish(draft, Run(draft.snapshot()), [], species=False)
         page = draft.finish().report.read_text("utf-8")
-    assert page.count("Poor fit:") == 1 and "Poor fit: it &lt;sags&gt;." in page and "1 of them poor" in page
+    assert page.count("Poor fit:") == 1 and "Poor fit: it &lt;sags&gt;." in page and ", 1 poor fit." in page
     assert "Doubtful run: it was fitted to under 8 photos" in page

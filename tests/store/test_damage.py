@@ -13,6 +13,7 @@ import artic3d
 from artic3d import Artic3dError
 from artic3d.runtime.files import file_digest
 from artic3d.store.damage import Changes
+from artic3d.store.draft import Draft
 from artic3d.store.manifest import Damaged, read_manifest
 
 FORMAT_1 = Path(__file__).parents[1] / "runs" / "format-1"
@@ -122,6 +123,14 @@ def test_the_same_fit_rebuilds_what_is_damaged_and_keeps_the_old_file(names, bri
     assert [file_digest(copy / "damaged" / "1" / name) for name in names] == damaged
     assert all(name in caplog.text for name in names)
     assert (copy / "stages/4-skin.jpg").stat().st_ino == untouched.st_ino
+
+
+def test_a_change_to_one_animal_reads_its_files_and_only_those_others_whose_size_has_changed(copy):
+    flipped(copy / "glb/01.glb"), flipped(copy / "glb/02.glb"), truncated(copy / "glb/03.glb")
+    with Draft.of(copy) as draft:
+        draft.inherit(["01"])
+    assert sorted(path.name for path in copy.glob("damaged/1/glb/*")) == ["01.glb", "03.glb"]
+    assert Changes.of(copy, draft.manifest) == Changes([], ["glb/02.glb"], [])
 
 
 @pytest.mark.parametrize("harm", HARMS)
