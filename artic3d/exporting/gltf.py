@@ -2,9 +2,9 @@
 
 import json
 import struct
+from functools import cache
 from typing import Any, NamedTuple
 
-import numpy as np
 import pygltflib as gltf
 import torch
 from torch import Tensor
@@ -15,6 +15,7 @@ from artic3d.exporting.tangents import tangents
 from artic3d.geometry.mesh import vertex_normals
 from artic3d.geometry.rotations import as_quaternions
 from artic3d.model.rig import Rig
+from artic3d.model.surface import Surface
 from artic3d.runtime.files import SIGNATURE
 
 COMPONENTS = {
@@ -35,6 +36,20 @@ class Maps(NamedTuple):
     normals: bytes | None = None
 
 
+class SkinArrays(NamedTuple):
+    """Those that are the same in the files of all a run's animals."""
+
+    uvs: Tensor
+    weights: Tensor
+    indices: Tensor
+
+
+def skin_arrays(surface: Surface) -> SkinArrays:
+    source, uvs, corners = surface.split
+    index_type = torch.uint16 if len(source) < 2**16 - 1 else torch.uint32
+    return SkinArrays(uvs.float(), surface.weights[source], corners.flatten().to(index_type))
+
+
 class _Document:
     def __init__(self) -> None:
         self.tree, self.blob = gltf.GLTF2(asset=gltf.Asset(generator=SIGNATURE)), bytearray()
@@ -45,11 +60,12 @@ class _Document:
         self.blob += data + bytes(-len(data) % 4)
         return len(self.tree.bufferViews) - 1
 
-    def accessor(self, values: Tensor, dtype: str = "float32", target: int | None = None, bounded: bool = False) -> int:
-        array = np.ascontiguousarray(values.reshape(len(values), -1).numpy(), dtype)
+    def accessor(self, values: Tensor, target: int | None = None, bounded: bool = False) -> int:
+        array = (values.float() if values.is_floating_point() else values).reshape(len(values), -1).numpy()
         bounds = {"min": array.min(0).tolist(), "max": array.max(0).tolist()} if bounded else {}
-        layout = {"componentType": COMPONENTS[dtype], "count": len(array), "type": TYPES[array.shape[1]]}
-        accessor = gltf.Accessor(bufferView=self.view(array.tobytes(), target), **layout, **bounds)
+        layout = {"componentType": COMPONENTS[array.dtype.name], "count": len(array), "type": TYPES[array.shape[1]]}
+        view = self.view(array.tobytes(), target)
+        accessor = gltf.Accessor(bufferView=view, byteOffset=None, normalized=None, **layout, **bounds)
         self.tree.accessors.append(accessor)
         return len(self.tree.accessors) - 1
 
@@ -126,12 +142,14 @@ def glb(
 
 
 def _animation(document: _Document, title: str, clip: Clip, tracks: list[tuple[int, str, Tensor]]) -> gltf.Animation:
-    """A track is a node, the property that changes, and its value in each frame."""
-    times = document.accessor(clip.times, bounded=True)
+    """A track is a node, the property that changes, and its value in each frame. A still one keeps its two ends."""
+    times = cache(lambda stride: document.accessor(clip.times[::stride], bounded=True))
     animation = gltf.Animation(name=title, extras={"loops": clip.loops, "speed": clip.speed})
     for n, (node, path, values) in enumerate(tracks):
         target = gltf.AnimationChannelTarget(node=node, path=path)
-        animation.samplers.append(gltf.AnimationSampler(input=times, output=document.accessor(values)))
+        stride = max(len(values) - 1, 1) if (values == values[0]).all() else 1
+        output = document.accessor(values[::stride])
+        animation.samplers.append(gltf.AnimationSampler(input=times(stride), output=output, interpolation=None))
         animation.channels.append(gltf.AnimationChannel(sampler=n, target=target))
     return animation
 
@@ -141,22 +159,21 @@ def _mesh(
 ) -> gltf.Mesh:
     """glTF has one UV a vertex, so vertices are split along the atlas's seams."""
     surface = rig.surface
-    source, uvs, corners = surface.split
+    source, skin = surface.split[0], skin_arrays(surface)
     normals = vertex_normals(rig.vertices, surface.faces)
 
-    def column(values: Tensor, dtype: str = "float32", bounded: bool = False) -> int:
-        return document.accessor(values[source], dtype, gltf.ARRAY_BUFFER, bounded)
+    def column(values: Tensor, bounded: bool = False) -> int:
+        return document.accessor(values[source], gltf.ARRAY_BUFFER, bounded)
 
     attributes = gltf.Attributes(
         POSITION=column(rig.vertices + ground_offset(rig), bounded=True),
         NORMAL=column(normals),
         TANGENT=document.accessor(tangents(rig), target=gltf.ARRAY_BUFFER) if with_tangents else None,
-        TEXCOORD_0=document.accessor(uvs, target=gltf.ARRAY_BUFFER),
-        JOINTS_0=column(torch.where(surface.weights > 0, armature.joint_of_bone[surface.bones], 0), "uint8"),
-        WEIGHTS_0=column(surface.weights),
+        TEXCOORD_0=document.accessor(skin.uvs, gltf.ARRAY_BUFFER),
+        JOINTS_0=column(torch.where(surface.weights > 0, armature.joint_of_bone[surface.bones], 0).byte()),
+        WEIGHTS_0=document.accessor(skin.weights, gltf.ARRAY_BUFFER),
     )
-    index_type = "uint16" if len(source) < 2**16 - 1 else "uint32"
-    indices = document.accessor(corners.flatten(), index_type, gltf.ELEMENT_ARRAY_BUFFER)
+    indices = document.accessor(skin.indices, gltf.ELEMENT_ARRAY_BUFFER)
     mesh = gltf.Mesh(name=name, primitives=[gltf.Primitive(attributes=attributes, indices=indices, material=0)])
     if morphs is not None and len(morphs):
         mesh.primitives[0].targets = [{"POSITION": column(morph, bounded=True)} for morph in morphs]

@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from artic3d.data.corrections import FACINGS
 from artic3d.model.skeleton import Skeleton
-from artic3d.report import cards, curves
+from artic3d.report import cards, curves, preview
 from artic3d.report.views import photo_view, whole_view
 from artic3d.runtime.progress import counted
 from artic3d.store import layout
@@ -44,6 +44,7 @@ def page_files(run: Run) -> dict[str, bytes]:
     species |= _filmed(run) if isinstance(run, Sequence) else {}
     data = {
         "models": [*models, species_view | species],
+        "skin": layout.SKIN_SCRIPT,
         "first": run.ids[run.showpiece],
         "bones": [{"name": bone.name, "side": bone.side} for bone in run.skeleton.bones],
         "starts": _starts(run.skeleton),
@@ -54,6 +55,7 @@ def page_files(run: Run) -> dict[str, bytes]:
     return {
         layout.REPORT: page.encode(),
         layout.SCORES: b"",  # `eval` fills it, and any change to the animals empties it
+        layout.SKIN_SCRIPT: preview.skin_script(run.species.surface),
         layout.VIEWER: (files("artic3d.report") / "model-viewer.min.js").read_bytes(),
     }
 

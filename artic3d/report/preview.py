@@ -9,16 +9,33 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from artic3d.exporting.gltf import skin_arrays
+from artic3d.model.surface import Surface
+
 # Of a float's 23 bits. What is not named here stays as it is.
-KEPT_BITS = {"POSITION": 11, "NORMAL": 6, "TEXCOORD_0": 13, "WEIGHTS_0": 7, "rotation": 10}
-QUALITY = 82
+KEPT_BITS = {"POSITION": 11, "NORMAL": 6, "rotation": 10}
+QUALITY = 72
 HEADERS = 20, 8  # bytes before the JSON, and between that and the data
 
 
-def script(key: str, glb: bytes) -> bytes:
+def skin_script(surface: Surface) -> bytes:
+    """What all the models share, and their own scripts leave out."""
+    return f"const skin = {json.dumps([base64.b64encode(block).decode() for block in _blocks(surface)])};\n".encode()
+
+
+def script(key: str, glb: bytes, surface: Surface) -> bytes:
     """The first byte of every four comes first, then every second, so that like ones compress together."""
-    planes = np.frombuffer(_rounded(glb), np.uint8).reshape(-1, 4).T.tobytes()
-    return b'receive("%s", "%s");\n' % (key.encode(), base64.b64encode(zlib.compress(planes, 4)))
+    content, places = _rounded(glb), []
+    for block in _blocks(surface):
+        places.append(place := content.find(block))
+        if place >= 0:
+            content[place : place + len(block)] = bytes(len(block))
+    planes = np.frombuffer(content, np.uint8).reshape(-1, 4).T.tobytes()
+    return f'receive("{key}", "{base64.b64encode(zlib.compress(planes, 4)).decode()}", {places});\n'.encode()
+
+
+def _blocks(surface: Surface) -> list[bytes]:
+    return [values.numpy().tobytes() for values in skin_arrays(surface)]
 
 
 def _rounded(glb: bytes) -> bytearray:

@@ -28,19 +28,22 @@ function load(model) {
 }
 
 function missing() {
-  $("status").textContent = `The model of ${chosen.name} cannot be shown: ${chosen.script} is missing or damaged. ` +
+  $("status").textContent = `The model of ${chosen.name} cannot be shown: ${chosen.script} or ${data.skin} is missing or damaged. ` +
     "Keep this page in its run's folder. The same fit again rebuilds the file.";
 }
 
-// A model's script calls this.
-async function receive(key, base64) {
+const decoded = base64 => Uint8Array.from(atob(base64), letter => letter.charCodeAt(0));
+
+// A model's script calls this, with the place in its file of each block of the skin that it leaves out.
+async function receive(key, base64, places = []) {
   const model = chosen;
   if (key !== model.key) return;
   loading = model;
   try {
-    const packed = new Blob([Uint8Array.from(atob(base64), letter => letter.charCodeAt(0))]).stream();
+    const packed = new Blob([decoded(base64)]).stream();
     const planes = new Uint8Array(await new Response(packed.pipeThrough(new DecompressionStream("deflate"))).arrayBuffer());
     const bytes = planes.map((_, n) => planes[n % 4 * planes.length / 4 + (n >> 2)]);
+    places.forEach((place, k) => place >= 0 && bytes.set(decoded(skin[k]), place));
     if (model !== chosen) return;
     URL.revokeObjectURL(viewer.src);
     viewer.src = URL.createObjectURL(new Blob([bytes], {type: "model/gltf-binary"}));

@@ -72,11 +72,18 @@ def _sealed(content: bytes) -> bytes:
     return content.replace(SIGNATURE.encode(), f"artic3d {digest(content)[:10]}".encode(), 1)
 
 
-def encode(image: Tensor, format: str = "JPEG", quality: int = 92, as_photo: bool = False) -> bytes:
+def encode_coat(colours: Tensor) -> bytes:
+    """A run holds each twice, and they are a fifth of it."""
+    return encode(colours, quality=90, chroma="4:2:0")
+
+
+def encode(
+    image: Tensor, format: str = "JPEG", quality: int = 92, as_photo: bool = False, chroma: str = "4:4:4"
+) -> bytes:
     """An 8-bit (H, W, 3), (H, W, 4) or (H, W) image as a file, with no metadata but our signature."""
     comment = SIGNATURE + OF_A_RUN.decode() * (not as_photo)
     (text := PngImagePlugin.PngInfo()).add_text("comment", comment)
-    options: dict[str, Any] = {"quality": quality, "subsampling": 0, "comment": comment}
+    options: dict[str, Any] = {"quality": quality, "subsampling": chroma, "comment": comment}
     options = options if format == "JPEG" else {"compress_level": 3, "pnginfo": text}
     Image.fromarray(image.numpy()).save(buffer := io.BytesIO(), format, **options)
     return buffer.getvalue()

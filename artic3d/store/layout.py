@@ -17,7 +17,7 @@ FIRST_FIT, SHARED_FIT, SKIN_FIT = (f"stages/{name}.safetensors" for name in ("2-
 MASKS_PICTURE, SKELETON_PICTURE, SHARED_PICTURE, SKIN_PICTURE, ANIMALS_PICTURE = (
     f"stages/{name}.jpg" for name in ("1-masks", "2-skeleton", "3-shared", "4-skin", "5-animals")
 )
-REPORT, VIEWER = "report.html", "report/model-viewer.min.js"
+REPORT, VIEWER, SKIN_SCRIPT = "report.html", "report/model-viewer.min.js", "report/skin.js"
 SCORES, TRANSFERS = "report/evaluation.js", "report/transfers.jpg"
 DEMO_ENSEMBLE = "ensemble"
 

@@ -14,7 +14,7 @@ from artic3d.model.rig import Animal, Rig, Texture
 from artic3d.perception.observations import Observations
 from artic3d.render.raster import Raster
 from artic3d.render.shading import as_bytes, over, resized, textured
-from artic3d.runtime.files import encode
+from artic3d.runtime.files import encode, encode_coat
 from artic3d.runtime.workers import shared_map
 from artic3d.store import layout
 from artic3d.store.draft import Draft
@@ -132,6 +132,5 @@ def _texture(painter: Painter, source: Source) -> tuple[bytes, bytes]:
 
 
 def _encoded(texture: Texture) -> tuple[bytes, bytes]:
-    return encode(texture.colours), encode(
-        (texture.confidence / CONFIDENCE_STEP).round().byte() * CONFIDENCE_STEP, "PNG"
-    )
+    confidence = (texture.confidence / CONFIDENCE_STEP).round().byte() * CONFIDENCE_STEP
+    return encode_coat(texture.colours), encode(confidence, "PNG")

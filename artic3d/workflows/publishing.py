@@ -21,7 +21,7 @@ def publish(draft: Draft, run: Run, changed: list[str], species: bool = True) ->
     run = with_quality(run)
     draft.manifest.photos = run.manifest.photos
     shown = {name for n in range(len(run.ids)) for version in _versions(run, n) for name in _names(version, n)}
-    shown |= {layout.card_script("species"), layout.VIEWER, layout.SCORES}
+    shown |= {layout.card_script("species"), layout.VIEWER, layout.SKIN_SCRIPT, layout.SCORES}
     draft.remove(name for name in run.manifest.files if name.startswith("report/") and name not in shown)
     _publish(draft, run, changed, species)
 
@@ -43,7 +43,7 @@ def _publish(draft: Draft, run: Run, changed: list[str], species: bool) -> None:
     model, script = layout.species_glb(run.title), layout.card_script("species")
     if species or not {model, script} <= run.manifest.files.keys():
         glb = Exporter(whole(run)).species_glb()
-        draft.put({model: glb, script: preview.script("species", glb)})
+        draft.put({model: glb, script: preview.script("species", glb, run.species.surface)})
     if redraw:
         draft.put(sheets.named(layout.ANIMALS_PICTURE, turned, run.ids))
     draft.put(page.page_files(whole(Run(draft.snapshot()))))
@@ -73,7 +73,8 @@ def _of_one_animal(run: Run, row: tuple[int, set[str]]) -> tuple[Tensor, dict[st
         if model in due:
             files[model] = Exporter(version).built_glb(n)
         if script in due:
-            files[script] = preview.script(cards.key(version, n), files.get(model) or run.snapshot.read(model))
+            glb = files.get(model) or run.snapshot.read(model)
+            files[script] = preview.script(cards.key(version, n), glb, run.species.surface)
         if places in due:
             files[places] = views.card_views(version.animals[n])
         if picture in due:

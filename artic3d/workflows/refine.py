@@ -12,7 +12,7 @@ from artic3d.guidance.prior import Prior
 from artic3d.guidance.refine import refine_animal, refinement_passes
 from artic3d.guidance.views import OwnView
 from artic3d.runtime.errors import Artic3dError, caught
-from artic3d.runtime.files import encode
+from artic3d.runtime.files import encode_coat
 from artic3d.runtime.progress import log
 from artic3d.runtime.workers import shared_map
 from artic3d.store import layout
@@ -78,7 +78,7 @@ def refine_animals(
         else:
             draft.manifest.photos[n].refinement = record
             draft.put({layout.refined_shape(id): tensor_bytes({"vertices": vertices})})
-            draft.put({layout.colours(id, refined=True): encode(colours)})
+            draft.put({layout.colours(id, refined=True): encode_coat(colours)})
     if len(failures) == len(chosen):
         raise Artic3dError(failures[0])
 

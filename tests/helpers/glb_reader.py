@@ -33,7 +33,8 @@ class Glb:
         for animation in self.tree["animations"]:
             for channel in animation["channels"] if animation["name"] == clip else []:
                 values = self.read(animation["samplers"][channel["sampler"]]["output"])
-                nodes[channel["target"]["node"]][channel["target"]["path"]] = values[frame].copy()
+                still = len(values) == 2 and (values[0] == values[1]).all()
+                nodes[channel["target"]["node"]][channel["target"]["path"]] = values[0 if still else frame].copy()
         world = {}
 
         def visit(index, above):
