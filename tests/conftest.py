@@ -14,9 +14,6 @@ from artic3d.synthetic.creature import Breed, build
 from artic3d.synthetic.ensemble import write_demo
 
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")  # with a GPU, a named fit would fetch Stable Diffusion
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # for the workers, whose idle threads would take each other's cores
-for library in ("OMP", "MKL", "OPENBLAS", "NUMBA"):  # they have a core each, and more threads only get in the way
-    os.environ.setdefault(f"{library}_NUM_THREADS", "1")
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 ODD_NAME = '<img src=x onerror=alert(1)> "it\'s" #1 é'
@@ -39,6 +36,13 @@ SHARP = ["features.search_patches=480", "features.grid=38"]
 # These tests are slow, and so is any that is marked by hand. `pytest -m "not slow"` runs the rest.
 SLOW_FIXTURES = {"ensemble", "run", "brief_run", "dozen", "known_fit"}
 SLOW_NAMES = {"test_team.py", "test_install.py", "test_import.py", "test_the_demo_command", "test_manual.py"}
+
+
+def pytest_xdist_setupnodes():
+    """Each worker has a core. More threads only get in the way, and idle ones would take the other's."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    for library in ("OMP", "MKL", "OPENBLAS", "NUMBA"):
+        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
 
 
 def pytest_configure(config):
