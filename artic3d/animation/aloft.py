@@ -15,7 +15,7 @@ from artic3d.model.rig import Rig
 from artic3d.model.skinning import carried
 
 HOVER = 0.1  # of the animal's size: its least height
-SPREAD = 0.3  # of the animal's size: a wing that is shorter is folded away, or no wing to fly with
+SPREAD = 1.25  # of the spine's length: a wing that is shorter is folded away, or a flipper
 BEAT, GLIDE_SECONDS = 2.6, 4  # the first in the time that a pendulum as long as a wing takes for a radian
 FLAP, WHIP, SWEEP, FEATHER = (
     0.55,
@@ -29,7 +29,8 @@ TUCK = 1.1  # radians by which legs trail
 
 
 def wings_of(rig: Rig) -> list[list[int]]:
-    return [bones for bones in rig.skeleton.chains("wing") if rig.length(bones) > SPREAD * rig.size]
+    shortest = SPREAD * rig.length(rig.skeleton.spine or [0])
+    return [bones for bones in rig.skeleton.chains("wing") if rig.length(bones) > shortest]
 
 
 def _hovering(rig: Rig, turns: Turns, shifts: Tensor, stride: float) -> Clip:

@@ -138,6 +138,11 @@ def legless(*bones):
     return skinned(Skeleton.from_half([*body, *bones]))
 
 
+def test_flippers_are_no_wings_to_fly_with():
+    rig = legless(Bone("wing_1.L", "spine_2", "wing", (0.08, 0, 0.2), (0.6, 0, 0.1), (0.06, 0.03)))
+    assert list(actions_of(performer(rig))) == ["swim"]
+
+
 def test_wings_beat_together_and_hardly_in_a_glide():
     rig = legless(
         Bone("wing_1.L", "spine_2", "wing", (0.08, 0, 0.2), (0.45, 0, 0.25), (0.06, 0.05)),
