@@ -10,6 +10,7 @@ from artic3d.data.photos import Photo
 from artic3d.detail.finer import on_finer_skin
 from artic3d.detail.regions import regions, windows_of
 from artic3d.detail.sculpt import Template, sculpted
+from artic3d.detail.soles import with_level_soles
 from artic3d.fitting.fit import Fit
 from artic3d.fitting.targets import Evidence
 from artic3d.perception.dino import Dino
@@ -47,4 +48,5 @@ def detailed(
     skeleton, pins = fit.model.skeleton, evidence.joints
     on_head = torch.tensor(skeleton.lineage[:, skeleton.neck].any(1))
     held = pins.weights[:, on_head].any(1).nonzero()[:, 0].tolist() if pins else []
-    return sculpted(fit, windows, evidence.targets.influence.cpu(), stage.rounds, learned, held, stage.own)
+    done, templates = sculpted(fit, windows, evidence.targets.influence.cpu(), stage.rounds, learned, held, stage.own)
+    return with_level_soles(fit, done) if stage.own else done, templates

@@ -8,6 +8,7 @@ import trimesh
 from known_animals import fitted, in_model, phase_of, photographed, standing
 from scipy.spatial import ConvexHull
 
+from artic3d.detail.soles import with_level_soles
 from artic3d.fitting.losses import ground
 from artic3d.fitting.losses.term import loss
 from artic3d.fitting.objective import Objective
@@ -104,5 +105,19 @@ def test_an_animal_that_hangs_below_its_feet_or_does_not_show_them_is_left_free(
     tilted, in_grass = bent(scene[0], spine_1=0.4), scene[1].masks.clone()
     in_grass[:, 1, 80:] = 0
     assert value(tilted, scene[1]) > 0.1 and value(tilted, replace(scene[1], masks=in_grass)) == 0
+    last = Objective(tilted, replace(scene[1], masks=in_grass), replace(PHASE, free=["joints", "warp"])).state()
+    assert float(ground.ground_loss(last)["ground"]) > 0.1
     brushing, hanging = (photographed(standing([1.3], Breed(legs=legs))) for legs in (0.27, 0.15))  # the tail
     assert value(*brushing) > 0.1 and value(*hanging) == 0
+
+
+def test_soles_that_sculpting_left_uneven_are_made_level_but_a_lifted_foot_stays(scene):
+    before = bent(scene[0], **{"front_leg_1.L": -1.5})
+    skeleton, table = before.model.skeleton, before.model.surface.weight_table
+    lifted = soles(before)[:, 1] > soles(before)[:, 1].min() + ground.LIFT
+    shares = torch.stack([table[leg[len(leg) // 2 :]].sum(0) for leg in skeleton.legs])
+    warps = torch.tensor([0, 1.0, 0])[None, :, None] * (torch.tensor([0.03, 0.02, -0.01, 0]) @ shares)
+    sculpted = replace(before, warps=warps)
+    uneven, level = (soles(fit)[:, 1] - soles(before)[:, 1] for fit in (sculpted, with_level_soles(before, sculpted)))
+    assert lifted.sum() == 1 and uneven[~lifted].std() > 0.01 > 10 * level[~lifted].std()
+    assert level[lifted] == pytest.approx(uneven[lifted], abs=1e-4)

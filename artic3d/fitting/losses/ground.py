@@ -22,6 +22,7 @@ LIFT = 0.07  # a foot this much above the ground is as likely to be lifted as to
 FOOTING = 0.1  # how far inside its feet a standing animal keeps its weight
 HANGING = 2 * LIFT  # an animal with anything this far below its feet stands on no ground
 PLANTED = 0.3  # the contact from which a foot bears weight
+HIDDEN = 0.7  # the contact of a foot that the photo does not show, against one that it does
 LIMB_MASS = 0.4  # of a limb's surface for its radius, against the body's
 DEPTH_COST = 10
 DIRECTIONS = 8  # in which balance is tested
@@ -46,16 +47,15 @@ def _on_foot(model: Model, vertices: Tensor) -> Tensor:
     return model.surface.part[vertices] == indices([leg[-1] for leg in model.skeleton.legs], vertices)[:, None]
 
 
-def find_ground(model: Model, posed: Posed, poses: Poses, vertices: Tensor, known: Tensor) -> Ground:
+def find_ground(model: Model, posed: Posed, poses: Poses, vertices: Tensor, known: Tensor, hidden: float = 0) -> Ground:
     in_camera = posed.camera(vertices)
     points = poses.camera_from_model().mT @ in_camera
     heights, parts, on_foot = points[:, 1], model.surface.part[vertices[:PROBES]], _on_foot(model, vertices)
     sole = (-heights.detach()[:, None] / SOLE - 1e3 * ~on_foot).softmax(2)
     feet = (sole * heights[:, None]).sum(2)
     with torch.no_grad():
-        # A foot that the photo does not show, past its edge or in tall grass, says nothing.
         places = posed.project(in_camera @ sole.mT)[:, :2].mT
-        shown = sample_crop(known, places)[:, 0] > 0.5
+        shown = torch.where(sample_crop(known, places)[:, 0] > 0.5, 1, hidden)
         contact = shown / (1 + ((feet - feet.amin(1, keepdim=True)) / LIFT).square()) ** 2
         # Whatever perches, flies or jumps has much of itself below its feet, or no two feet level.
         level = (contact * feet).sum(1) / contact.sum(1).clamp_min(1e-6)
@@ -73,7 +73,8 @@ def find_ground(model: Model, posed: Posed, poses: Poses, vertices: Tensor, know
 def ground_loss(state: State) -> Tensor:
     if not state.model.skeleton.legs:
         return torch.zeros_like(state.poses.zoom)
-    ground = find_ground(state.model, state.posed, state.poses, state.probes, state.known)
+    # A foot past the photo's edge or in tall grass has no say in the view. The last phase, which warps, sets it down.
+    ground = find_ground(state.model, state.posed, state.poses, state.probes, state.known, HIDDEN * bool(state.warp))
     return plane_loss(ground) + below_loss(ground) + balance_loss(ground)
 
 
