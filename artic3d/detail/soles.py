@@ -10,7 +10,10 @@ from artic3d.fitting.losses.ground import LIFT
 
 
 def with_level_soles(before: Fit, after: Fit) -> Fit:
-    """The sculpted fit, with the feet that stood on the ground `before` as level with each other as they were then."""
+    """The sculpted fit, with each pair of feet that stood on the ground `before` as level as it was then.
+
+    Fore and hind feet are too far apart for their difference to matter.
+    """
     model, legs = after.model, after.model.skeleton.legs
     if len(legs) < 3 or after.warps is None:
         return after
@@ -22,6 +25,8 @@ def with_level_soles(before: Fit, after: Fit) -> Fit:
 
     old = soles(before.finished().camera())
     down, rises = old < old.amin(1, keepdim=True) + LIFT, soles(posed.camera()) - old
-    excess = (rises - (rises * down).sum(1, keepdim=True) / down.sum(1, keepdim=True)) * down
-    up_at_rest = (posed.transforms[:, [leg[-1] for leg in legs], :, :3] * up[:, None, :, None]).sum(2)
+    feet = [leg[-1] for leg in legs]
+    twins = [feet.index(model.skeleton.twins[foot]) for foot in feet]
+    excess = (rises - rises[:, twins]) / 2 * (down & down[:, twins])
+    up_at_rest = (posed.transforms[:, feet, :, :3] * up[:, None, :, None]).sum(2)
     return replace(after, warps=after.warps - (excess[..., None] * up_at_rest).mT @ shares)

@@ -119,5 +119,7 @@ def test_soles_that_sculpting_left_uneven_are_made_level_but_a_lifted_foot_stays
     warps = torch.tensor([0, 1.0, 0])[None, :, None] * (torch.tensor([0.03, 0.02, -0.01, 0]) @ shares)
     sculpted = replace(before, warps=warps)
     uneven, level = (soles(fit)[:, 1] - soles(before)[:, 1] for fit in (sculpted, with_level_soles(before, sculpted)))
-    assert lifted.sum() == 1 and uneven[~lifted].std() > 0.01 > 10 * level[~lifted].std()
-    assert level[lifted] == pytest.approx(uneven[lifted], abs=1e-4)
+    assert [skeleton.bones[leg[0]].name for leg, up in zip(skeleton.legs, lifted) if up] == ["front_leg_1.L"]
+    hind = torch.tensor([skeleton.bones[leg[0]].name.startswith("hind") for leg in skeleton.legs])
+    assert uneven[hind].std() > 0.01 > 10 * level[hind].std()
+    assert level[~hind] == pytest.approx(uneven[~hind], abs=1e-4)
