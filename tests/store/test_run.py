@@ -137,10 +137,12 @@ def test_the_reports_copy_of_a_model_is_small_and_looks_the_same(run):
     glb = (run.folder / "glb/01.glb").read_bytes()
     script = (run.folder / layout.card_script(layout.card_key("01"))).read_bytes()
     planes = np.frombuffer(zlib.decompress(base64.b64decode(script.split(b'"')[3])), np.uint8)
-    ours, theirs = (
-        trimesh.load_mesh(io.BytesIO(content), "glb", process=False)
-        for content in (planes.reshape(4, -1).T.tobytes(), glb)
-    )
+    copy, shared = bytearray(planes.reshape(4, -1).T.tobytes()), (run.folder / layout.SKIN_SCRIPT).read_bytes()
+    places = json.loads(script[script.rindex(b"[") : script.rindex(b")")])
+    for place, block in zip(places, map(base64.b64decode, shared.split(b'"')[1::2]), strict=True):
+        copy[place : place + len(block)] = block
+    ours, theirs = (trimesh.load_mesh(io.BytesIO(content), "glb", process=False) for content in (copy, glb))
+    assert np.array_equal(ours.faces, theirs.faces)
     assert len(script) < 0.65 * len(glb) and np.abs(ours.vertices - theirs.vertices).max() < 5e-4
     coats = [np.asarray(mesh.visual.material.baseColorTexture, float) for mesh in (ours, theirs)]
     assert np.abs(ours.visual.uv - theirs.visual.uv).max() < 1e-4 and np.abs(np.subtract(*coats)).mean() < 5

@@ -37,7 +37,7 @@ def test_one_photo_and_a_species_give_an_ordinary_run(run, tmp_path):
     photo = write_demo(tmp_path / "new", 1, seed=5).parent / "photos" / "00.jpg"
     one = artic3d.fit(photo, tmp_path / "one", species=file, config="fast")
     assert one.ids == ["00"] and one.animals[0].iou > 0.8 and one.animals[0].camera.rotation[0, 2] > 0.5
-    assert sorted(path.name for path in one.folder.rglob("*.glb")) == ["00.glb", f"{run.title}.glb"]
+    assert sorted(path.name for path in one.folder.rglob("*.glb")) == ["00.glb", next(run.folder.glob("*.glb")).name]
     assert torch.equal(one.species.vertices, run.species.vertices) and not one.verdict.doubtful
     assert one.texture(0).colours.float().std() > 10 and len(artic3d.export(one, tmp_path / "models")) == 2
     assert len(read_species(artic3d.export(one, tmp_path / "again", "species")[0]).fit.poses) > 1
